@@ -4,7 +4,6 @@ import hashlib
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
-from glob import escape
 from pathlib import Path
 
 import numpy as np
@@ -17,6 +16,7 @@ from vidchorus.moments.report import read_report
 from vidchorus.moments.timeline import Timeline, build_timeline
 from vidchorus.progress import track
 from vidchorus.training.labels import LABELS_FILE, read_labels
+from vidchorus.video.pairing import chats_named
 
 
 @dataclass(frozen=True, eq=False)
@@ -75,10 +75,7 @@ def _labelled(path: Path) -> list[Stream]:
 
 def _chat_file(labels: Path, name: str) -> Path:
     """`name` beside the labels, with or without its ending."""
-    path = labels.parent / name
-    endings = {".csv", ".tsv", ".json", ".jsonl", ".txt", ".log", ".xml", ".gz"}
-    files = [path] if path.is_file() else sorted(path.parent.glob(f"{escape(path.name)}.*"))
-    files = [file for file in files if file == path or file.suffix.lower() in endings]
+    files = chats_named(labels.parent / name)
     if len(files) != 1:
         found = ", ".join(file.name for file in files) or "none"
         raise InputError(f"{labels}: {name!r} must name one chat file beside it (found {found}); give the file's name")
