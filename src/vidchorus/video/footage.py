@@ -36,7 +36,7 @@ class Recorded:
 
     def features(self, start: float, end: float, encoder: str, step: float) -> FrameFeatures:
         times = grid(start, end, step)
-        return frame_features(self.video, times, encoder, slack=min(step / 2, 1.0), device=self.device)
+        return frame_features(self.video, times, encoder, slack=slack_for(step), device=self.device)
 
     def cut(self, after: float, until: float) -> float | None:
         path = self.video if isinstance(self.video, Path) else self.video.path
@@ -47,6 +47,11 @@ class Recorded:
                 found = clearest_cut((time, video.pixels(frame, THUMBNAIL)) for time, frame in frames)
             cache.store({key: (stored := np.array([] if found is None else [found]).tobytes())})
         return float(np.frombuffer(stored)[0]) if stored else None
+
+
+def slack_for(step: float) -> float:
+    """How far a keyframe may lie from a frame that it replaces, where frames are `step` seconds apart."""
+    return min(step / 2, 1.0)
 
 
 def clearest_cut(thumbnails: Iterable[tuple[float, np.ndarray]]) -> float | None:
