@@ -15,6 +15,11 @@ def pick_device(name: str | torch.device | None = None) -> torch.device:
         raise InputError(f"the device {str(name)!r} is not available here; use cpu, or leave the device out") from None
 
 
+def n_cores() -> int:
+    """The cores that this process should use: all the physical ones, unless OMP_NUM_THREADS says fewer."""
+    return torch.get_num_threads()
+
+
 def fastest_dtype(device: torch.device) -> torch.dtype:
     if device.type != "cpu":
         return torch.float16

@@ -14,6 +14,7 @@ if TYPE_CHECKING:
     from vidchorus.video.networks import FrameEncoder, TextEncoder
 
 WIDTHS = {"siglip": 768, "inception": 2048}
+_MAX_DECODERS = 16
 _HUB = {
     "siglip": ("google/siglip-base-patch16-224", ["config.json", "model.safetensors", "tokenizer.json"]),
     "inception": ("timm/inception_v3.tv_in1k", ["model.safetensors"]),
@@ -61,6 +62,13 @@ def text_encoder(device: str | None = None) -> "TextEncoder":
     from vidchorus.video.networks import TextEncoder
 
     return TextEncoder(weights_folder("siglip"), device)
+
+
+def n_decoders(device: str | None = None) -> int:
+    """How many threads should decode for an encoder. One keeps up with a CPU, whose cores the encoder needs."""
+    from vidchorus.devices import n_cores, pick_device
+
+    return 1 if pick_device(device).type == "cpu" else min(n_cores(), _MAX_DECODERS)
 
 
 def unit(vectors: np.ndarray) -> np.ndarray:

@@ -1,9 +1,9 @@
 """Cached features of frames and texts. Each is encoded at most once."""
 
 import math
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Sequence
+from contextlib import closing
 from dataclasses import dataclass
-from itertools import islice
 from pathlib import Path
 
 import numpy as np
@@ -12,6 +12,7 @@ from numpy.typing import ArrayLike
 from vidchorus.progress import track
 from vidchorus.video import cache, encoders
 from vidchorus.video.decode import Video, opened
+from vidchorus.video.feeding import decode_ahead
 
 STEP = 2.0  # s between frames, for the shipped models
 _BATCH = 32
@@ -36,27 +37,43 @@ def frame_features(
     video: Video | Path, times: ArrayLike, encoder: str = "siglip", *, slack: float = 0.0, device: str | None = None
 ) -> FrameFeatures:
     """Features of the frames on screen at `times`, with `slack` as in `Video.frames`. A path is opened if need be."""
-    wanted = [round(float(time), 4) for time in np.ravel(times)]
-    path = video if isinstance(video, Path) else video.path
-    identity = cache.fingerprint(path), encoders.source(encoder), float(slack)
-    keys = {time: cache.cache_key(*identity, time) for time in wanted}
-    entries = cache.load(list(keys.values()))
-    row = np.dtype([("time", "<f8"), ("vector", "<f2", encoders.WIDTHS[encoder])])
-    if missing := sorted(time for time, key in keys.items() if key not in entries):
-        network = encoders.frame_encoder(encoder, device)
-        with opened(video) as source:
-            frames = source.frames(missing, (network.size, network.size), slack=slack)
-            for some in _batches(missing, f"Looking at {len(missing)} frames"):
-                batch = list(islice(frames, len(some)))
-                rows = np.empty(len(batch), row)
-                rows["time"] = [frame.time for frame in batch]
-                # A low frame rate or a gap shows one frame at several of the times.
-                _, firsts, copies = np.unique(rows["time"], return_index=True, return_inverse=True)
-                rows["vector"] = network.encode_frames(np.stack([batch[i].pixels for i in firsts]))[copies]
-                cache.store(new := {keys[time]: each.tobytes() for time, each in zip(some, rows, strict=True)})
-                entries |= new
-    rows = np.frombuffer(b"".join(entries[keys[time]] for time in wanted), row)
+    keys = frame_keys(_path(video), times, encoder, slack)
+    entries = _entries(video, keys, encoder, slack, device)
+    rows = np.frombuffer(b"".join(entries[keys[time]] for time in _rounded(times)), _row(encoder))
     return FrameFeatures(rows["time"].copy(), rows["vector"].astype(np.float32))
+
+
+def frame_keys(path: Path, times: ArrayLike, encoder: str = "siglip", slack: float = 0.0) -> dict[float, bytes]:
+    """Where the cache keeps each time's frame."""
+    identity = cache.fingerprint(path), encoders.source(encoder), float(slack)
+    return {time: cache.cache_key(*identity, time) for time in _rounded(times)}
+
+
+def frame_entries(
+    video: Video | Path, times: ArrayLike, encoder: str = "siglip", *, slack: float = 0.0, device: str | None = None
+) -> dict[bytes, bytes]:
+    """`frame_features` in the cache's form, which another machine's cache can take."""
+    return _entries(video, frame_keys(_path(video), times, encoder, slack), encoder, slack, device)
+
+
+def _entries(
+    video: Video | Path, keys: dict[float, bytes], encoder: str, slack: float, device: str | None
+) -> dict[bytes, bytes]:
+    entries = cache.load(list(keys.values()))
+    if not (missing := sorted(time for time, key in keys.items() if key not in entries)):
+        return entries
+    network, batches = encoders.frame_encoder(encoder, device), _batches(missing)
+    size, n_threads = (network.size, network.size), encoders.n_decoders(device)
+    with opened(video) as source, closing(decode_ahead(source, batches, size, slack, n_threads)) as decoded:
+        for some, frames in zip(_tracked(batches, f"Looking at {len(missing)} frames"), decoded, strict=True):
+            rows = np.empty(len(frames), _row(encoder))
+            rows["time"] = [frame.time for frame in frames]
+            # A low frame rate or a gap shows one frame at several of the times.
+            _, firsts, copies = np.unique(rows["time"], return_index=True, return_inverse=True)
+            rows["vector"] = network.encode_frames(np.stack([frames[i].pixels for i in firsts]))[copies]
+            cache.store(new := {keys[time]: each.tobytes() for time, each in zip(some, rows, strict=True)})
+            entries |= new
+    return entries
 
 
 def text_features(texts: Sequence[str], *, device: str | None = None) -> np.ndarray:
@@ -65,7 +82,7 @@ def text_features(texts: Sequence[str], *, device: str | None = None) -> np.ndar
     keys = {text: cache.cache_key(source, "text", text) for text in texts}
     entries = cache.load(list(keys.values()))
     missing = [text for text, key in keys.items() if key not in entries]
-    for some in _batches(missing, f"Reading {len(missing)} texts"):
+    for some in _tracked(_batches(missing), f"Reading {len(missing)} texts"):
         vectors = encoders.text_encoder(device).encode_texts(some).astype("<f2")
         cache.store(new := {keys[text]: vector.tobytes() for text, vector in zip(some, vectors, strict=True)})
         entries |= new
@@ -73,7 +90,22 @@ def text_features(texts: Sequence[str], *, device: str | None = None) -> np.ndar
     return vectors.reshape(len(texts), encoders.WIDTHS["siglip"]).astype(np.float32)
 
 
-def _batches(items: list, description: str) -> Iterator[list]:
-    starts = range(0, len(items), _BATCH)
+def _path(video: Video | Path) -> Path:
+    return video if isinstance(video, Path) else video.path
+
+
+def _rounded(times: ArrayLike) -> list[float]:
+    return [round(float(time), 4) for time in np.ravel(times)]
+
+
+def _row(encoder: str) -> np.dtype:
+    return np.dtype([("time", "<f8"), ("vector", "<f2", encoders.WIDTHS[encoder])])
+
+
+def _batches(items: list) -> list[list]:
+    return [items[i : i + _BATCH] for i in range(0, len(items), _BATCH)]
+
+
+def _tracked(batches: list[list], description: str) -> Iterable[list]:
     # A few items get no bar of their own: the caller is usually showing one over many such calls.
-    return (items[i : i + _BATCH] for i in (track(starts, description) if len(starts) > 1 else starts))
+    return track(batches, description) if len(batches) > 1 else batches
