@@ -1,14 +1,20 @@
 """Checking the files that users name, and writing files whole or not at all."""
 
+import errno
 import os
+import re
 import secrets
+import sys
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 
 from vidchorus.errors import InputError
 
 StrPath = str | os.PathLike[str]
+
+_PARTIAL = re.compile(r"\.partial-[0-9a-f]{12}(\.[^.]*)?")
+_NO_ROOM = (errno.ENOSPC, errno.EDQUOT, errno.EFBIG)
 
 
 def require_file(path: StrPath, kind: str) -> Path:
@@ -31,14 +37,42 @@ def require_file(path: StrPath, kind: str) -> Path:
 
 @contextmanager
 def replacing(path: StrPath) -> Iterator[Path]:
-    """Yield a hidden path to write to, with `path`'s suffix. It becomes `path` only if the block succeeds."""
+    """Yield a hidden path to write to, with `path`'s suffix. It becomes `path` only if the block succeeds.
+
+    What killed writers left in the same folder is deleted first.
+    """
     path = Path(path)
     path.parent.mkdir(parents=True, exist_ok=True)
     partial = path.with_name(f".partial-{secrets.token_hex(6)}{path.suffix}")
     try:
-        yield partial
-        with partial.open("r+b") as file:
-            os.fsync(file.fileno())
-        partial.replace(path)
+        with _claimed(partial):
+            yield partial
+            with partial.open("r+b") as file:
+                os.fsync(file.fileno())
+            partial.replace(path)
+    except OSError as error:
+        if error.filename == str(partial) or (error.filename is None and error.errno in _NO_ROOM):
+            raise OSError(error.errno, error.strerror, str(path)) from None
+        raise
     finally:
-        partial.unlink(missing_ok=True)
+        with suppress(OSError):  # as in a read-only folder, where this would hide the first error
+            partial.unlink()
+
+
+@contextmanager
+def _claimed(partial: Path) -> Iterator[None]:
+    """Hold a lock that ends with the process, so that a partial file without one is known to be abandoned."""
+    if sys.platform == "win32":
+        yield
+        return
+    import fcntl
+
+    for other in partial.parent.glob(".partial-*"):
+        if _PARTIAL.fullmatch(other.name) and other.is_file():
+            with suppress(OSError), other.open("r+b") as file:
+                fcntl.flock(file, fcntl.LOCK_EX | fcntl.LOCK_NB)
+                other.unlink()
+    with partial.open("xb") as file:
+        with suppress(OSError):  # a file system without locks, where nothing is deleted above either
+            fcntl.flock(file, fcntl.LOCK_EX)
+        yield

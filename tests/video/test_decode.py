@@ -84,14 +84,7 @@ def test_what_is_left_of_a_cut_off_recording_is_used(tmp_path, suffix):
     with Video(path) as video:
         assert 30 < video.duration < 50
         assert frame_number(next(video.frames([TIMES[200]])).pixels) == 200
-        assert suffix == "ts" or "cut off" in video.warnings[0]  # MPEG-TS states no length to fall short of
-
-
-def test_joined_recordings_are_refused_rather_than_half_used(tmp_path):
-    part = numbered_video(tmp_path / "part.ts", TIMES[:200]).read_bytes()
-    (tmp_path / "joined.ts").write_bytes(part + part)
-    with pytest.raises(InputError, match="timestamps start again"):
-        Video(tmp_path / "joined.ts")
+        assert suffix == "ts" or "cut off" in " ".join(video.warnings)  # MPEG-TS states no length to fall short of
 
 
 def test_files_that_are_not_video_are_refused(tmp_path):

@@ -48,7 +48,7 @@ class Reading:
 
         chat = read_chat(
             path,
-            offset=self._offsets(),
+            offset=self.offsets(),
             started_at=self.started_at,
             time_column=self.time_column,
             text_column=self.text_column,
@@ -63,7 +63,7 @@ class Reading:
 
         return clean(chat, bots=self.bot or (), keep=self.not_bot or ())
 
-    def _offsets(self) -> dict[float, float]:
+    def offsets(self) -> dict[float, float]:
         pieces: dict[float, float] = {}
         for piece in self.offset or ():
             since, equals, shift = piece.rpartition("=")

@@ -7,6 +7,7 @@ from collections import deque
 from collections.abc import Iterable, Iterator
 from contextlib import ExitStack
 from fractions import Fraction
+from functools import cached_property
 from itertools import chain, islice
 from pathlib import Path
 from typing import Literal
@@ -21,6 +22,7 @@ from vidchorus.export.cuts import ROUNDING
 from vidchorus.export.sound import CopiedSound, EncodedSound, sound_streams
 from vidchorus.files import replacing
 from vidchorus.video.decode import EPSILON, Video
+from vidchorus.video.timestamps import REORDER
 
 Mode = Literal["exact", "copy", "preview"]
 
@@ -28,7 +30,6 @@ CONTAINERS = {".mp4": "mp4", ".mov": "mov", ".mkv": "matroska"}
 PREVIEW_PIXELS = 360  # along the shorter side
 _NEAR = ROUNDING + EPSILON
 _STILL = 0.5  # s; a frame shown for longer is a still, which a cut may begin or end in the middle of
-_REORDER = 18  # packets; no codec stores a frame further than this from where it is shown
 _TICKS = 120_000  # per second; divides into 23.976, 25, 29.97, 59.94 and 60 fps, and into milliseconds
 
 
@@ -38,7 +39,10 @@ class Cutter(ExitStack):
     def __init__(self, video: Video, mode: Mode) -> None:
         super().__init__()
         self.video, self.mode = video, mode
-        self.readers = [self.enter_context(Video(video.path)) for _ in sound_streams(video)]
+
+    @cached_property
+    def readers(self) -> list[Video]:
+        return [self.enter_context(Video(self.video.path)) for _ in sound_streams(self.video)]
 
     def cut(self, spans: Iterable[tuple[float, float]], path: Path) -> tuple[float, float]:
         """Write the spans end to end. Returns the source's times at the file's start and end."""
@@ -86,7 +90,7 @@ def can_copy(video: Video, suffix: str) -> bool:
     with av.open(io.BytesIO(), "w", CONTAINERS[suffix.lower()]) as output:
         codecs = {stream.codec_context.codec.canonical_name for stream in (video.stream, *sound_streams(video))}
         # AVI has no presentation times to copy.
-        return video.container.format.name != "avi" and codecs <= output.supported_codecs
+        return video.reader.format != "avi" and codecs <= output.supported_codecs
 
 
 class _EncodedPicture:
@@ -130,9 +134,8 @@ class _EncodedPicture:
 
     def _from(self, start: float, end: float) -> Iterator[tuple[float, av.VideoFrame]]:
         video = self.video
-        if self.preview and video.rate > 40:  # at such rates a preview can do without the frames that none refers to
-            video.stream.codec_context.skip_frame = "NONREF"
-        frames = video.decode(start - ROUNDING, math.inf)
+        sparse = self.preview and video.rate > 40  # a preview can then do without the frames that none refers to
+        frames = video.decode(start - ROUNDING, math.inf, sparse=sparse)
         first = next(frames, None)
         if first and first[0] < min(end - _NEAR, start + _STILL):
             return chain([first], frames)
@@ -176,9 +179,13 @@ class _CopiedPicture:
     def write(self, start: float, end: float, position: float) -> Iterator[float]:
         """As `_EncodedPicture.write`."""
         packets = _from_keyframe(self.video, start)
-        ahead = deque(islice(packets, _REORDER))
+        ahead = deque(islice(packets, REORDER))
         if not ahead:
             raise InputError(f"{self.video.path}: has no timestamps to copy by at {start:.1f} s; leave out --fast")
+        if not self.video.alone(ahead[0][1]):  # damaged, or made with intra refresh
+            raise InputError(
+                f"{self.video.path}: has no whole keyframe to copy from at {start:.1f} s; leave out --fast"
+            )
         first = latest = ahead[0][0]
         shift = round((position - first) / self.video.time_base) - self.video.origin
         yield first

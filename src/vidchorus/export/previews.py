@@ -3,7 +3,7 @@
 import base64
 import io
 import os
-from contextlib import suppress
+from contextlib import ExitStack, suppress
 from pathlib import Path
 from typing import Any
 
@@ -68,15 +68,18 @@ def write_previews(report: Report, video: Video, folder: Path) -> list[dict[str,
         elif start < end:
             spans.append((start, end))
     previews = []
-    with Cutter(video, "copy" if copies else "preview") as cutter:
+    with ExitStack() as stack:
+        cutters = [stack.enter_context(Cutter(video, "copy"))] if copies else []
+        cutters.append(stack.enter_context(Cutter(video, "preview")))
         for span in track(spans, "Writing previews"):
             path = folder / f"{_PREFIX}{round(span[0] * 1000)}.mp4"
-            try:
-                start, end = cutter.cut([span], path)
-            except InputError:
-                log.warning("%s: no preview could be made from %.0f s on.", video.path, span[0])
+            for cutter in cutters:  # not every stretch can be copied
+                with suppress(InputError):
+                    start, end = cutter.cut([span], path)
+                    previews.append({"url": path.name, "start": start, "end": end})
+                    break
             else:
-                previews.append({"url": path.name, "start": start, "end": end})
+                log.warning("%s: no preview could be made from %.0f s on.", video.path, span[0])
     return previews
 
 

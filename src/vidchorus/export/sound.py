@@ -21,11 +21,7 @@ def sound_streams(video: Video) -> list[av.AudioStream]:
 
 def _packets(video: Video, track: int, start: float) -> Iterator[av.Packet]:
     """A track's packets from before `start`. `video` lends its read position, so it must be the track's own."""
-    video.packets(start - _LEAD)
-    try:
-        yield from (packet for packet in video.container.demux(sound_streams(video)[track]) if packet.size)
-    except av.FFmpegError:  # cut off: the picture's reader reports it
-        return
+    yield from video.reader.sound(sound_streams(video)[track].index, start - _LEAD)
 
 
 class EncodedSound:

@@ -1,30 +1,27 @@
 """Reading frames by presentation timestamp. Time zero is the first frame."""
 
-from bisect import bisect_left
+from bisect import bisect_left, insort
 from collections import deque
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import AbstractContextManager, nullcontext
 from dataclasses import dataclass
-from fractions import Fraction
 from functools import cached_property
-from itertools import chain, dropwhile, islice
+from itertools import chain, islice
 from typing import Self
 
 import av
 import numpy as np
+from av.container import InputContainer
 from av.video.reformatter import VideoReformatter
 
 from vidchorus.errors import InputError
 from vidchorus.files import StrPath, require_file
+from vidchorus.video.container import EPSILON, MAX_SIDE, Reader
 
-EPSILON = 1e-4  # s; a frame stamped 1.00002 is the frame at 1
-MAX_HOURS = 100
-MAX_PIXELS = 8192 * 8192
 _SEEK_BEYOND = 30.0  # s; over a shorter gap it is cheaper to read on without decoding
 _READ_AHEAD = 4000  # packets
-_N_CLOCK_PROBES = 256
-# FFmpeg also "plays" text, stills and playlists, and a playlist can name any other file or address.
-_CONTAINERS = "mov,matroska,mpegts,flv,live_flv,avi,mpeg,asf,ogg,mxf,nut,ivf,gif,yuv4mpegpipe"
+
+Timed = tuple[float, av.VideoFrame]
 
 
 @dataclass(frozen=True, eq=False)
@@ -36,67 +33,48 @@ class Frame:
 class Video:
     """An open video file. It has one read position, so finish one iteration before starting another.
 
-    Raises InputError if no frame can be read. Damage met later is skipped and listed in `warnings`.
+    Raises InputError if no frame can be read. Damage met later is skipped and listed in `warnings`, which all of a
+    file's Videos share. Give each thread a Video of its own.
     """
 
     def __init__(self, path: StrPath) -> None:
         self.path = require_file(path, "video")
-        self.warnings: list[str] = []
+        self.reader = Reader(self.path)
+        self.warnings, self.time_base, self.rate = self.reader.warnings, self.reader.time_base, self.reader.rate
+        self.seconds, self.packets = self.reader.seconds, self.reader.packets
         self._scaler = VideoReformatter()
-        self._open()
         try:
             self._read_first_frame()
-            if self.container.format.name == "mpegts":
-                self._check_clock()
         except InputError:
             self.close()
             raise
 
-    def _open(self) -> None:
-        options = {"format_whitelist": _CONTAINERS, "protocol_whitelist": "file"}
-        try:
-            self.container = av.open(str(self.path.absolute()), container_options=options, metadata_errors="replace")
-        except av.FFmpegError:
-            raise InputError(
-                f"{self.path}: not a video, or cut off before its index; give an MP4, MKV, WebM, TS, FLV or AVI file"
-            ) from None
-        cover_art = av.stream.Disposition.attached_pic
-        streams = [s for s in self.container.streams.video if s.codec_context and not s.disposition & cover_art]
-        if not streams:
-            self.close()
-            raise InputError(f"{self.path}: has no picture that can be decoded; give the video recording")
-        self.stream = streams[0]
-        self.stream.thread_type = "AUTO"
-        # AVI stores no presentation times: its frames are shown one per packet, in the order that they come out.
-        self._is_avi = self.container.format.name == "avi"
+    @property
+    def container(self) -> InputContainer:
+        return self.reader.container
+
+    @property
+    def stream(self) -> av.VideoStream:
+        return self.reader.stream
 
     def _read_first_frame(self) -> None:
-        if self.stream.width * self.stream.height > MAX_PIXELS:
-            raise InputError(f"{self.path}: the picture is larger than 8192 × 8192; scale it down")
-        self.time_base: Fraction = self.stream.time_base or Fraction(1, av.time_base)
-        self.rate: Fraction = self.stream.guessed_rate or self.stream.average_rate or Fraction(25)  # nominal
-        self.origin = 0  # the first frame's timestamp, in `time_base`
-        first = next(self._decoded(islice(self._demux(), _READ_AHEAD)), None)
+        too_large = InputError(f"{self.path}: the picture is larger than {MAX_SIDE} × {MAX_SIDE}; scale it down")
+        if self.stream.width * self.stream.height > MAX_SIDE**2:
+            raise too_large
+        first = next(self._decoded(islice(self.reader.opening(), _READ_AHEAD)), None)
         if first is None:
-            raise InputError(f"{self.path}: no frame can be decoded; download or record the video again")
+            raise InputError(
+                f"{self.path}: no frame can be decoded; download or record the video again, "
+                f"at {MAX_SIDE} × {MAX_SIDE} or less"
+            )
         frame = first[1]
-        self.origin = frame.pts or 0
+        self.reader.start_at(frame.pts or 0)
+        self.origin = self.reader.origin  # the first frame's timestamp, in `time_base`
         self.rotation = round(frame.rotation / 90) % 4 * 90  # degrees counterclockwise to make it upright
-        shown = (round(frame.width * (self.stream.sample_aspect_ratio or 1)), frame.height)
+        shown = (max(1, round(frame.width * (self.stream.sample_aspect_ratio or 1))), frame.height)
+        if shown[0] * shown[1] > MAX_SIDE**2:
+            raise too_large
         self.width, self.height = shown[::-1] if self.rotation % 180 else shown
-
-    def _check_clock(self) -> None:
-        """Recordings joined byte by byte restart their timestamps, so that one time would name several frames."""
-        size, latest = self.path.stat().st_size, -np.inf
-        for probe in range(_N_CLOCK_PROBES):
-            self.container.seek(size * probe // _N_CLOCK_PROBES, unsupported_byte_offset=True)
-            for packet in islice((packet for packet in self._demux() if packet.pts is not None), 1):
-                if (time := self._packet_time(packet)) < latest - 2:
-                    raise InputError(
-                        f"{self.path}: its timestamps start again after {latest:.0f} s, as in joined recordings; "
-                        "remux it to MP4 or MKV, or use each part alone"
-                    )
-                latest = max(latest, time)
 
     def close(self) -> None:
         self.container.close()
@@ -107,26 +85,10 @@ class Video:
     def __exit__(self, *_: object) -> None:
         self.close()
 
-    def seconds(self, timestamp: int) -> float:
-        """A timestamp of the video stream, on the video's clock."""
-        return (timestamp - self.origin) * self.time_base.numerator / self.time_base.denominator
-
     @cached_property
     def duration(self) -> float:
-        """When the last frame ends. It is read from the last packets, since headers lie after a crash."""
-        whole = (self.container.duration or 0) / av.time_base  # of every stream, and sometimes from timestamp zero
-        stated = float(self.stream.duration * self.time_base) if self.stream.duration else whole + self.seconds(0)
-        ends = (
-            self._packet_time(packet) + float(packet.duration * self.time_base if packet.duration else 1 / self.rate)
-            for packet in self.packets(min(stated, MAX_HOURS * 3600))
-            if not packet.is_discard
-        )
-        end = max(ends, default=float(1 / self.rate))
-        if end > MAX_HOURS * 3600:
-            raise InputError(f"{self.path}: its timestamps run past {MAX_HOURS} hours; split or remux the recording")
-        if end < stated - 2:
-            self._warn(f"has no picture after {end:.1f} s of {stated:.1f} s, and may be cut off; using what is there")
-        return end
+        """When the last frame ends. Finding it moves the read position."""
+        return self.reader.duration()
 
     def span(self, start: float | None = None, end: float | None = None) -> tuple[float, float]:
         """The part of [start, end) that the video covers. Raises InputError if there is none."""
@@ -142,7 +104,8 @@ class Video:
     ) -> Iterator[Frame]:
         """The frame on screen at each of the ascending `times`, scaled to `size` (width, height).
 
-        A keyframe within `slack` seconds stands in for the exact frame, which saves decoding up to it.
+        A keyframe within `slack` seconds stands in for the exact frame, which saves decoding up to it. In a gap or
+        an unreadable stretch, the last frame before it is on screen.
         """
         previous, cursor = -np.inf, None
         for time in times:
@@ -151,16 +114,34 @@ class Video:
             if cursor is None or time - previous > _SEEK_BEYOND:
                 cursor = _Cursor(self, self.packets(time - slack))
             previous = time
-            shown, frame = cursor.advance(time, slack)
-            yield Frame(shown, self.pixels(frame, size))
+            if not (found := cursor.advance(time, slack)):
+                for entry in _entries(time):
+                    cursor = _Cursor(self, self.packets(entry))
+                    if found := cursor.advance(time, 0.0, entry):
+                        break
+            if not (found := found or cursor.next):
+                raise InputError(f"{self.path}: no frame can be decoded any more; check that the file is still there")
+            yield Frame(found[0], self.pixels(found[1], size))
 
-    def decode(self, start: float, end: float) -> Iterator[tuple[float, av.VideoFrame]]:
-        """Every frame that appears in [start, end), with its time, as stored (not rotated)."""
-        for time, frame in self._decoded(self.packets(start)):
+    def decode(self, start: float, end: float, *, sparse: bool = False) -> Iterator[Timed]:
+        """Every frame that appears in [start, end), with its time, as stored (not rotated).
+
+        With `sparse`, the frames that no other refers to may be left out.
+        """
+        for entry in _entries(start):
+            frames = self._decoded(self.packets(entry), lambda packet: sparse or self._is_before(packet, start))
+            first = next(frames, None)
+            if first and first[0] <= start + EPSILON:
+                break
+        for time, frame in chain([first] if first else [], frames):
             if time >= end - EPSILON:
                 return
             if time >= start - EPSILON:
                 yield time, frame
+
+    def alone(self, keyframe: av.Packet) -> Timed | None:
+        """A keyframe's picture, unless it is damaged or, as with intra refresh, only the start of one."""
+        return next(self._decoded([keyframe]), None)
 
     def pixels(self, frame: av.VideoFrame, size: tuple[int, int] | None = None) -> np.ndarray:
         """A decoded frame as upright RGB of `size` (width, height)."""
@@ -169,60 +150,54 @@ class Video:
         scaled = self._scaler.reformat(frame, width, height, "rgb24", interpolation="BICUBIC")
         return np.rot90(scaled.to_ndarray(), self.rotation // 90).copy()
 
-    def packets(self, start: float) -> Iterator[av.Packet]:
-        """The video's packets to its end, from a keyframe at or before `start`."""
-        back = 0.0
-        while start - back > 0:  # MPEG-TS seeks land between keyframes, and a cut-off file has nothing at its end
-            try:
-                self.container.seek(self.origin + int((start - back + EPSILON) / self.time_base), stream=self.stream)
-            except av.FFmpegError:
-                pass
-            else:
-                packets = dropwhile(lambda packet: not packet.is_keyframe, self._demux())
-                first = next(packets, None)
-                if first is not None and self._packet_time(first) <= start + EPSILON:
-                    return chain([first], packets)
-            back = max(1.0, 2 * back)
-        self.close()  # not every container can seek to its first packet
-        self._open()
-        return self._demux()
+    def _is_before(self, packet: av.Packet, time: float) -> bool:
+        return packet.pts is not None and self.seconds(packet.pts) < time - EPSILON
 
-    def _packet_time(self, packet: av.Packet) -> float:
-        return self.seconds((packet.dts if packet.pts is None or self._is_avi else packet.pts) or 0)
-
-    def _demux(self) -> Iterator[av.Packet]:
-        try:
-            yield from (packet for packet in self.container.demux(self.stream) if packet.size)
-        except av.FFmpegError:
-            self._warn("is damaged or cut off; using what can be read")
-
-    def _decoded(self, packets: Iterable[av.Packet]) -> Iterator[tuple[float, av.VideoFrame]]:
+    def _decoded(
+        self, packets: Iterable[av.Packet], is_unwanted: Callable[[av.Packet], bool] = lambda _: False
+    ) -> Iterator[Timed]:
+        """An unwanted frame is decoded only if another refers to it."""
         codec = self.stream.codec_context
         codec.flush_buffers()
-        slots: deque[int] | None = deque() if self._is_avi else None
+        slots: deque[int] | None = deque() if self.reader.format == "avi" else None
+        # In HEVC a frame that is marked as unreferenced can still serve a higher temporal layer.
+        can_skip = codec.name == "h264" and slots is None
+        latest = None
         for packet in chain(packets, [None]):
+            if packet is not None:
+                latest = packet
+                if can_skip:
+                    codec.skip_frame = "NONREF" if is_unwanted(packet) else "DEFAULT"
             try:
                 frames = codec.decode(packet)
             except av.FFmpegError:
-                self._warn("has frames that can't be decoded; they were skipped")
+                if latest is not None:
+                    self.reader.damaged(latest)
                 continue
             if slots is not None and packet is not None:
                 slots.append(packet.dts or 0)
             for frame in frames:
                 if slots:
                     frame.pts = slots.popleft()
+                if frame.is_corrupt and latest is not None:
+                    self.reader.damaged(latest)
                 if frame.pts is not None:
                     frame.time_base = self.time_base
                     yield self.seconds(frame.pts), frame
-
-    def _warn(self, damage: str) -> None:
-        if (warning := f"{self.path.name} {damage}") not in self.warnings:
-            self.warnings.append(warning)
 
 
 def opened(video: Video | StrPath) -> AbstractContextManager[Video]:
     """Open a path for the length of a `with` block. A Video that is already open stays open."""
     return nullcontext(video) if isinstance(video, Video) else Video(video)
+
+
+def _entries(time: float) -> Iterator[float]:
+    """Ever earlier times to decode from, for when the keyframe before `time` gives no frame by then."""
+    back = 0.0
+    while time - back > 0:
+        yield time - back
+        back = max(2.0, 2 * back)
+    yield 0.0
 
 
 class _Cursor:
@@ -232,31 +207,32 @@ class _Cursor:
         self.video, self.packets = video, packets
         self.ahead: deque[av.Packet] = deque()  # read, but not yet decoded
         self.keyframes: list[float] = []
-        self.decoded: Iterator[tuple[float, av.VideoFrame]] | None = None
-        self.shown: tuple[float, av.VideoFrame] | None = None
-        self.next: tuple[float, av.VideoFrame] | None = None
+        self.decoded: Iterator[Timed] | None = None
+        self.wanted = -np.inf  # when the frame that is being looked for appears
+        self.shown: Timed | None = None
+        self.next: Timed | None = None
 
-    def advance(self, time: float, slack: float) -> tuple[float, av.VideoFrame]:
-        video = self.video
+    def advance(self, time: float, slack: float, entry: float = np.inf) -> Timed | None:
+        """The frame at `time`, if the last keyframe before it, and before `entry`, leads to one."""
+        video, time_of = self.video, self.video.reader.time
         while len(self.ahead) < _READ_AHEAD and not self._has_read_past(time + slack) and self._read():
             pass
         near = self.keyframes[bisect_left(self.keyframes, time - slack) : bisect_left(self.keyframes, time + slack)]
         time = min(near, key=lambda key: abs(key - time), default=time)
-        starts = [i for i, p in enumerate(self.ahead) if p.is_keyframe and video._packet_time(p) <= time + EPSILON]
+        starts = [i for i, p in enumerate(self.ahead) if p.is_keyframe and time_of(p) <= min(time, entry) + EPSILON]
         if starts:
             for _ in range(starts[-1]):
                 self.ahead.popleft()
-            self.decoded = None
-            if near and (alone := next(video._decoded([self.ahead[0]]), None)):
-                return alone
+            self.decoded = self.shown = self.next = None
+            if near:
+                return video.alone(self.ahead[0])
+        self.wanted = max((at for at in map(time_of, self.ahead) if at <= time + EPSILON), default=-np.inf)
         if self.decoded is None:
-            self.decoded = video._decoded(self._undecoded())
+            self.decoded = video._decoded(self._undecoded(), lambda packet: video._is_before(packet, self.wanted))
             self.next = next(self.decoded, None)
         while self.next and self.next[0] <= time + EPSILON:
             self.shown, self.next = self.next, next(self.decoded, None)
-        if found := self.shown or self.next:
-            return found
-        raise InputError(f"{video.path}: no frame can be decoded from {time:.1f} s on; choose an earlier time")
+        return self.shown
 
     def _has_read_past(self, time: float) -> bool:
         # Packets come in decoding order, and none is shown before it is decoded.
@@ -268,7 +244,7 @@ class _Cursor:
             return False
         self.ahead.append(packet)
         if packet.is_keyframe:
-            self.keyframes.append(self.video._packet_time(packet))
+            insort(self.keyframes, self.video.reader.time(packet))
         return True
 
     def _undecoded(self) -> Iterator[av.Packet]:
