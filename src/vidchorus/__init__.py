@@ -7,6 +7,8 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
+    from vidchorus.batch.results import Batch as Batch
+    from vidchorus.batch.running import run_batch as run_batch
     from vidchorus.captioning.inference import Caption as Caption
     from vidchorus.captioning.inference import caption as caption
     from vidchorus.captioning.inference import caption_every as caption_every
@@ -26,6 +28,8 @@ if TYPE_CHECKING:
     from vidchorus.moments.report import read_report as read_report
 
 _HOMES = {
+    "Batch": "batch.results",
+    "run_batch": "batch.running",
     "Caption": "captioning.inference",
     "caption": "captioning.inference",
     "caption_every": "captioning.inference",

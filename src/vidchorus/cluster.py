@@ -4,8 +4,9 @@ import logging
 import math
 import os
 import socket
+import sys
 from collections.abc import Callable, Generator, Iterable, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, redirect_stdout
 from importlib.util import find_spec
 from itertools import islice
 from typing import Any, TypeVar
@@ -59,20 +60,26 @@ def connected(address: str) -> Iterator[None]:
     if address != "auto":
         _knock(address)
     os.environ["RAY_USAGE_STATS_ENABLED"] = "0"
+    os.environ.setdefault("RAY_ENABLE_AUTO_CONNECT", "0")  # or a call after leaving would start a cluster of its own
     import ray
 
     if ray.is_initialized():
         yield
         return
-    try:
-        ray.init(address, logging_level=logging.ERROR, log_to_driver=False)
-    except (OSError, RuntimeError, ValueError, ray.exceptions.RayError) as error:
-        cause = str(error).strip().partition("\n")[0]
-        raise InputError(f"--ray {address}: the Ray cluster can't be joined ({cause}); {_REMEDY}") from None
-    try:
-        yield
-    finally:
-        ray.shutdown()
+    # Ray would look for a node on this machine for a minute.
+    if "://" not in address and not ray._private.services.find_node_ids():
+        raise InputError(f"--ray {address}: no Ray node runs on this machine; {_REMEDY}")
+    os.environ.setdefault("RAY_gcs_server_port_wait_time_s", "1")  # one try at a port that is not Ray's, not twenty
+    with redirect_stdout(sys.stderr):  # Ray prints news of dying nodes, and stdout is for results
+        try:
+            ray.init(address, logging_level=logging.ERROR, log_to_driver=False)
+        except (OSError, RuntimeError, ValueError, ray.exceptions.RayError) as error:
+            cause = str(error).strip().partition("\n")[0]
+            raise InputError(f"--ray {address}: the Ray cluster can't be joined ({cause}); {_REMEDY}") from None
+        try:
+            yield
+        finally:
+            ray.shutdown()
 
 
 def _knock(address: str) -> None:
@@ -98,10 +105,10 @@ def _on_ray(
 
     needs = _needs(nodes(), video, device)
     threads = str(max(1, int(needs["CPU"])))
-    task = ray.remote(
+    task: Any = ray.remote(
         num_cpus=needs["CPU"],
         num_gpus=needs.get("GPU", 0),
-        memory=needs.get("memory"),
+        memory=needs.get("memory", 0),
         max_retries=_RETRIES,
         max_calls=0,  # by default a GPU's worker ends after one call, and its models with it
         runtime_env={"env_vars": {"OMP_NUM_THREADS": threads, "POLARS_MAX_THREADS": threads}},

@@ -1,0 +1,157 @@
+"""One recording of a batch: doing it, on whichever machine, and telling whether it is done already."""
+
+import errno
+import hashlib
+import json
+import os
+import socket
+from collections.abc import Mapping
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from polars.exceptions import PanicException
+
+from vidchorus.chat import clean, read_chat
+from vidchorus.errors import InputError
+from vidchorus.export.review import check_folder, write_review
+from vidchorus.files import replacing
+from vidchorus.moments.pipeline import analyze
+from vidchorus.moments.report import Report, is_edited, relative_path
+from vidchorus.training.checkpoint import checkpoint_version
+from vidchorus.video.pairing import Pair
+
+FORMAT = 1
+RECEIPT = ".done.json"  # written last, and says what the folder's files were made from
+LOCK = ".batch.lock"
+_FULL = {errno.ENOSPC, errno.EDQUOT, errno.EFBIG}
+
+
+class StopError(InputError):
+    """A fault that is not the recording's own, and would fail the others too."""
+
+
+class UnseenError(InputError):
+    """The machine that took a recording lacks a path. Its arguments are the machine's name and the path."""
+
+
+@dataclass(frozen=True)
+class Job:
+    """What is done to each recording. Paths are absolute, since a Ray node has a working folder of its own."""
+
+    out: Path
+    reading: Mapping[str, Any]  # read_chat's options
+    cleaning: Mapping[str, Any]  # clean's
+    finding: Mapping[str, Any]  # analyze's, apart from those below
+    model: Path | None
+    dialog: Path | None
+    captioner: Path | None
+    device: str | None
+    overwrite: bool
+
+    def __call__(self, pair: Pair) -> Report:
+        """Write what `vidchorus moments -o` writes. Every failure is an InputError, which crosses machines intact."""
+        for path in filter(None, (self.out / LOCK, pair.chat, pair.video, self.model)):
+            if not os.path.lexists(path):
+                raise UnseenError(socket.gethostname(), path)
+        try:
+            self._marker(pair).touch()
+            try:
+                return self._run(pair)
+            finally:
+                self._marker(pair).unlink(missing_ok=True)
+        except (Exception, PanicException) as error:
+            raise self._explain(pair, error) from error
+
+    def folder(self, pair: Pair) -> Path:
+        return self.out / pair.name
+
+    def is_edited(self, pair: Pair) -> bool:
+        moments = self.folder(pair) / "moments.json"
+        return _has_content(moments) and is_edited(moments)
+
+    def is_done(self, pair: Pair) -> bool:
+        """Whether the pair's folder is whole, and was made from these very files and options."""
+        folder = self.folder(pair)
+        try:
+            is_current = (folder / RECEIPT).read_bytes() == self._receipt(pair)
+        except OSError:
+            return False
+        return is_current and _has_content(folder / "moments.json") and _has_content(folder / "index.html")
+
+    def last_killed(self, pair: Pair) -> float:
+        """When a process last began this pair and then died, or 0."""
+        marker = self._marker(pair)
+        return marker.stat().st_mtime if marker.exists() else 0.0
+
+    def _marker(self, pair: Pair) -> Path:
+        return self.out / f".begun-{hashlib.sha256(os.fsencode(pair.name)).hexdigest()[:16]}"
+
+    def _run(self, pair: Pair) -> Report:
+        folder = self.folder(pair)
+        check_folder(folder, overwrite=self.overwrite)
+        receipt = self._receipt(pair)  # before reading, so that a file that is still growing is done again
+        chat = read_chat(pair.chat, **self.reading)
+        analysis = analyze(
+            clean(chat, **self.cleaning),
+            pair.video,
+            **self.finding,
+            model=self.model,
+            dialog=self.dialog,
+            captioner=self.captioner,
+            device=self.device,
+        )
+        (folder / RECEIPT).unlink(missing_ok=True)
+        write_review(analysis.report, chat, analysis.scores, folder, overwrite=self.overwrite)
+        with replacing(folder / RECEIPT) as partial:
+            partial.write_bytes(receipt)
+        return analysis.report
+
+    def _receipt(self, pair: Pair) -> bytes:
+        files = [
+            (relative_path(path, self.folder(pair)), (status := path.stat()).st_size, status.st_mtime_ns)
+            for path in filter(None, (pair.chat, pair.video))
+        ]
+        used = {"reactions": self.model} | ({"dialog": self.dialog, "captioner": self.captioner} if pair.video else {})
+        models = {kind: checkpoint_version(folder, kind) for kind, folder in used.items() if folder}
+        options = {**self.reading, **self.cleaning, **self.finding}
+        receipt = {"format": FORMAT, "files": files, "options": options, "models": models}
+        return json.dumps(receipt, default=str).encode()
+
+    def _explain(self, pair: Pair, error: BaseException) -> InputError:
+        if isinstance(error, OSError) and error.errno in _FULL:
+            return unwritable(self.out, error)
+        cause = " ".join(str(error).split())
+        if pair.video and not cause.startswith(tuple(map(str, (pair.chat, pair.video, self.folder(pair))))):
+            try:
+                self._load_models()
+            except InputError as fault:
+                return StopError(str(fault))
+        if isinstance(error, InputError):
+            return InputError(cause)
+        if isinstance(error, OSError):
+            return InputError(f"{error.filename or pair.chat}: {error.strerror or cause}; check it and its permissions")
+        remedy = "run `vidchorus moments` on this recording for the details"
+        return InputError(f"{pair.chat}: an unexpected {type(error).__name__} ({cause[:200]}); {remedy}")
+
+    def _load_models(self) -> None:
+        from vidchorus.captioning.inference import load_for_video
+        from vidchorus.dialog.model import load_dialog
+        from vidchorus.video import encoders
+
+        load_dialog(self.dialog, self.device)
+        for name in {"siglip", *load_for_video(self.captioner, self.device).network.config.encoders}:
+            encoders.frame_encoder(name, self.device)
+        encoders.text_encoder(self.device)
+
+
+def unwritable(out: Path, error: OSError) -> StopError:
+    remedy = "make room" if error.errno in _FULL else "check its permissions"
+    return StopError(f"{out}: can't be written ({error.strerror}); {remedy}, then run this again to carry on")
+
+
+def _has_content(path: Path) -> bool:
+    try:
+        return path.stat().st_size > 0
+    except OSError:
+        return False

@@ -1,0 +1,213 @@
+"""Directing a batch: what is left to do, in which order, and what became of it."""
+
+import os
+import time
+from collections.abc import Iterable, Iterator
+from contextlib import closing, contextmanager, nullcontext, suppress
+from itertools import groupby
+from pathlib import Path
+
+from filelock import FileLock, Timeout
+
+from vidchorus.batch.index import check_index, whole_seconds, write_index
+from vidchorus.batch.job import LOCK, Job, StopError, UnseenError, unwritable
+from vidchorus.batch.results import Batch, Failure, Finished, Status
+from vidchorus.chat.clocks import Offset, Start, offset_pieces
+from vidchorus.cluster import connected, map_items
+from vidchorus.errors import InputError
+from vidchorus.export.review import check_folder
+from vidchorus.files import StrPath
+from vidchorus.moments.finder import load_finder
+from vidchorus.moments.pipeline import check_options
+from vidchorus.moments.report import Report, read_report
+from vidchorus.progress import log
+from vidchorus.video.pairing import LeftOut, Pair, Pairing, pair_files
+
+_INDEX_SHARE = 0.05  # of the time, at most, goes to rewriting the index, however long it grows
+
+
+def run_batch(
+    folder: StrPath,
+    out: StrPath,
+    *,
+    top: int = 10,
+    min_gap: float = 30,
+    match: str | None = None,
+    delay: float | None = None,
+    offset: Offset = 0.0,
+    started_at: str | None = None,
+    time_column: str | None = None,
+    text_column: str | None = None,
+    author_column: str | None = None,
+    bots: Iterable[str] = (),
+    keep: Iterable[str] = (),
+    model: StrPath | None = None,
+    dialog: StrPath | None = None,
+    captioner: StrPath | None = None,
+    device: str | None = None,
+    overwrite: bool = False,
+    ray: str | None = None,
+) -> Batch:
+    """Find the moments of every recording in `folder` and below, and write each one's review page under `out`.
+
+    The options are those of `find_moments`, `read_chat` and `clean`. A recording that an earlier run finished, from
+    the same files and options, is not done again. An edited moments.json stays unless `overwrite` is set. `ray` is the
+    address of a Ray cluster whose nodes see both folders. A recording that can't be used is listed in `.failures`.
+
+    Raises InputError, with all finished work kept, for what would fail every recording: a bad option, no chat files,
+    a missing encoder, a full disk, or another batch at work in `out`.
+    """
+    check_options(top, min_gap, match, delay)
+    if started_at is not None:
+        Start.parse(started_at)
+    load_finder(model)
+    if device is not None and ray is None:
+        from vidchorus.devices import pick_device
+
+        pick_device(device)
+    folder, out = Path(folder).absolute(), Path(out).absolute()
+    delay = None if delay is None else float(delay)  # so that 5 and 5.0 count as the same option
+    columns = {"time_column": time_column, "text_column": text_column, "author_column": author_column}
+    job = Job(
+        out,
+        reading={"offset": offset_pieces(offset), "started_at": started_at, **columns},
+        cleaning={"bots": _names(bots), "keep": _names(keep)},
+        finding={"top": top, "min_gap": float(min_gap), "match": match, "delay": delay},
+        model=_absolute(model),
+        dialog=_absolute(dialog),
+        captioner=_absolute(captioner),
+        device=device,
+        overwrite=overwrite,
+    )
+    pairing = _pair(folder, out)
+    check_folder(out, overwrite=True)
+    if not overwrite:
+        check_index(out / "index.html")
+    try:
+        with nullcontext() if ray is None else connected(ray), _locked(out):
+            return _Run(job, folder, pairing).finish(ray)
+    except OSError as error:
+        raise unwritable(out, error) from None
+
+
+def _names(names: Iterable[str]) -> list[str]:
+    return [names] if isinstance(names, str) else sorted(names)
+
+
+def _absolute(path: StrPath | None) -> Path | None:
+    return None if path is None else Path(path).absolute()
+
+
+def _pair(folder: Path, out: Path) -> Pairing:
+    is_inside = folder.resolve() in out.resolve().parents
+    pairing = pair_files(folder, skip=folder / out.resolve().relative_to(folder.resolve()) if is_inside else None)
+    if not pairing.pairs and not pairing.ambiguous:
+        raise InputError(f"{folder}: holds no chat file; put each recording's chat beside it, under the same name")
+    return pairing
+
+
+@contextmanager
+def _locked(out: Path) -> Iterator[None]:
+    """The system lets go of this lock when its process dies, so a killed run never blocks the next."""
+    out.mkdir(parents=True, exist_ok=True)
+    try:
+        held = FileLock(out / LOCK).acquire(blocking=False)
+    except Timeout:
+        raise InputError(f"{out}: another batch is writing here; wait for it, or name another folder") from None
+    with held:
+        yield
+
+
+class _Run:
+    """One run's account of an archive."""
+
+    def __init__(self, job: Job, archive: Path, pairing: Pairing) -> None:
+        self.job, self.archive = job, archive
+        self.waiting: dict[str, Pair] = {}
+        self.finished: list[Finished] = []
+        self.failures: list[Failure] = []
+        self.unpaired = list(pairing.unpaired)
+        self.index_due = 0.0
+        for each in pairing.ambiguous:
+            self.failures.append(Failure(each.path.relative_to(archive).as_posix(), f"{each.path}: {each.reason}"))
+        for pair in pairing.pairs:
+            self._take_stock(pair)
+
+    def finish(self, address: str | None) -> Batch:
+        log.info("%d to do, %d done before", len(self.waiting), len(self.finished))
+        try:
+            self._write_index()
+            self._work(address)
+        except BaseException:
+            with suppress(OSError):  # the disk may be full, and the first error says more
+                self._write_index()
+            raise
+        for marker in self.job.out.glob(".begun-*"):
+            marker.unlink()
+        return self._write_index()
+
+    def _take_stock(self, pair: Pair) -> None:
+        is_edited, is_done = self.job.is_edited(pair), self.job.is_done(pair)
+        if self.job.overwrite if is_edited else not is_done:
+            self.waiting[pair.name] = pair
+            return
+        moments = self.job.folder(pair) / "moments.json"
+        try:
+            self._add(pair, "edited" if is_edited else "unchanged", read_report(moments))
+        except InputError as error:
+            self.failures.append(Failure(pair.name, f"{error}, or pass --overwrite to replace it"))
+            return
+        if not is_done:
+            log.warning("%s: has been edited, so it is kept though out of date; --overwrite replaces it", moments)
+
+    def _work(self, address: str | None) -> None:
+        # What was under way at a kill goes last, since it may have been the cause. Before that, videos go first,
+        # so that a missing encoder shows at once.
+        pairs = sorted(self.waiting.values(), key=lambda pair: (self.job.last_killed(pair), not pair.video))
+        began = time.monotonic()
+        for has_video, alike in groupby(pairs, lambda pair: pair.video is not None):
+            with closing(map_items(self.job, alike, address, video=has_video, device=self.job.device)) as results:
+                for pair, result in results:
+                    said = self._record(pair, result)
+                    del self.waiting[pair.name]
+                    if time.monotonic() >= self.index_due:
+                        self._write_index()
+                    number, elapsed = len(pairs) - len(self.waiting), whole_seconds(time.monotonic() - began)
+                    log.info("[%d/%d, %s] %s: %s", number, len(pairs), elapsed, pair.name, said)
+
+    def _record(self, pair: Pair, result: Report | Exception) -> str:
+        """Enter a result, and return a few words on it. Raises InputError if the batch can't go on."""
+        if isinstance(result, Report):
+            self._add(pair, "done", result)
+            notes = f"; {'; '.join(result.warnings)}" if result.warnings else ""
+            return f"{len(result.moments)} moment{'s' * (len(result.moments) != 1)}{notes}"
+        if isinstance(result, StopError):
+            raise InputError(str(result))
+        error = str(result)
+        if isinstance(result, UnseenError):
+            host, path = result.args
+            if os.path.lexists(path):
+                shown = self.job.out if path.name == LOCK else path
+                raise InputError(f"{shown}: the Ray node {host} can't see it; mount it at this path on every node")
+            error = f"{path}: has gone since the batch began; run it again"
+        elif not pair.video and pair.chat.suffix.lower() in (".txt", ".log") and error.startswith(f"{pair.chat}: no "):
+            reason = "no video has this name, and it doesn't read as chat; `vidchorus chat` says why"
+            self.unpaired.append(LeftOut(pair.chat, reason))
+            return "not chat"
+        self.failures.append(Failure(pair.name, error))
+        return f"failed: {error}"
+
+    def _add(self, pair: Pair, status: Status, report: Report) -> None:
+        self.finished.append(Finished(pair.name, pair.chat, pair.video, self.job.folder(pair), status, report))
+
+    def _write_index(self) -> Batch:
+        began = time.monotonic()
+        batch = Batch(
+            self.job.out / "index.html",
+            tuple(sorted(self.finished, key=lambda each: each.name.lower())),
+            tuple(sorted(self.failures, key=lambda each: each.name.lower())),
+            tuple(sorted(self.unpaired, key=lambda each: each.path)),
+        )
+        write_index(batch, self.archive, list(self.waiting))
+        self.index_due = began + (time.monotonic() - began) / _INDEX_SHARE
+        return batch

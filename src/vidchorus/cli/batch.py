@@ -1,0 +1,92 @@
+"""`vidchorus batch`."""
+
+import logging
+from collections import Counter
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+from vidchorus.cli.chat import Reading, reads_chat
+from vidchorus.cli.common import Device, Json, app, plain, print_json, print_table, time_option
+from vidchorus.errors import InputError
+from vidchorus.progress import log
+
+if TYPE_CHECKING:
+    from vidchorus.batch.results import Batch
+
+
+@app.command()
+@reads_chat
+def batch(
+    folder: Annotated[Path, typer.Argument(metavar="DIR", help="Recordings and their chat files, at any depth.")],
+    out: Annotated[Path, typer.Option("-o", "--out", metavar="DIR", help="Write the index and the results here.")],
+    top: Annotated[int, typer.Option(help="How many moments a recording, at most.")] = 10,
+    min_gap: Annotated[float, time_option("The least time between two starts.")] = 30,
+    match: Annotated[str | None, typer.Option(metavar="WORD", help="Only where chat said this word or emote.")] = None,
+    delay: Annotated[float | None, time_option("Start this long before each reaction. By default estimated.")] = None,
+    overwrite: Annotated[bool, typer.Option("--overwrite", help="Replace moments.json files that are edited.")] = False,
+    ray: Annotated[
+        str | None, typer.Option(metavar="ADDRESS", help="Run on this Ray cluster: HOST:PORT or auto.")
+    ] = None,
+    model: Annotated[Path | None, typer.Option(metavar="DIR", help="A checkpoint of the reaction finder.")] = None,
+    dialog: Annotated[Path | None, typer.Option(metavar="DIR", help="A checkpoint of SelRef.")] = None,
+    captioner: Annotated[Path | None, typer.Option(metavar="DIR", help="A checkpoint of AVSSN.")] = None,
+    device: Device = None,
+    as_json: Json = False,
+    *,
+    reading: Reading,
+) -> None:
+    """Find the moments of every recording in a folder. Run it again to carry on."""
+    from vidchorus.batch.running import run_batch
+
+    for handler in log.handlers:
+        handler.addFilter(_plain_record)
+    result = run_batch(
+        folder,
+        out,
+        top=top,
+        min_gap=min_gap,
+        match=match,
+        delay=delay,
+        offset=reading.offsets(),
+        started_at=reading.started_at,
+        time_column=reading.time_column,
+        text_column=reading.text_column,
+        author_column=reading.author_column,
+        bots=reading.bot or (),
+        keep=reading.not_bot or (),
+        model=model,
+        dialog=dialog,
+        captioner=captioner,
+        device=device,
+        overwrite=overwrite,
+        ray=ray,
+    )
+    if as_json:
+        print_json(result.to_json())
+    else:
+        _print_result(result, folder.absolute())
+    if not result.recordings:
+        raise InputError(f"{folder}: none of its recordings could be used; {result.index} says why")
+    counts = Counter[str](each.status for each in result.recordings)
+    counts += Counter(failed=len(result.failures), unpaired=len(result.unpaired))
+    log.info("%s. Open %s", ", ".join(f"{count} {status}" for status, count in counts.items()), result.index)
+    if result.failures:
+        raise typer.Exit(1)
+
+
+def _plain_record(record: logging.LogRecord) -> bool:
+    record.msg, record.args = plain(record.getMessage()), None
+    return True
+
+
+def _print_result(result: "Batch", folder: Path) -> None:
+    rows: list[tuple[object, ...]] = []
+    for each in result.recordings:
+        kept = each.report.kept
+        status = each.status if each.video else f"{each.status}, chat only"
+        rows.append((each.name, status, len(kept), kept[0].title if kept else None))
+    rows += [(failure.name, "failed", None, failure.error) for failure in result.failures]
+    rows += [(each.path.relative_to(folder), "unpaired", None, each.reason) for each in result.unpaired]
+    print_table(("recording", "status", "moments", "best moment, or what is wrong"), rows)
