@@ -169,9 +169,9 @@ def test_uniform_predictions_cost_length_to_the_one_minus_gamma(gamma):
 def test_scheduled_sampling_tosses_one_coin_a_step_for_the_whole_batch(teacher, monkeypatch):
     network = build(PAPER)
     clips, words, lengths = batch(PAPER)
-    fed, embed = [], network.embed
-    monkeypatch.setattr(network, "embed", lambda previous: fed.append(previous) or embed(previous))
-    monkeypatch.setattr(model, "draw", lambda logits: torch.full((len(logits),), 7))
+    fed, advance = [], network.advance
+    monkeypatch.setattr(network, "advance", lambda *args: fed.append(args[2]) or advance(*args))
+    monkeypatch.setattr(model, "draw", lambda logits, luck: torch.full((len(logits),), 7))
     torch.manual_seed(0)
     network.log_likelihood(network.read(*clips), words % 7, lengths, teacher)
     first, *later = torch.cat(fed).split([5, 4, 3, 3, 2, 2])
@@ -183,7 +183,7 @@ def test_scheduled_sampling_tosses_one_coin_a_step_for_the_whole_batch(teacher, 
 def test_steps_split_by_draws_score_as_one_run_does(monkeypatch):
     network = build(DEFAULT)
     clips, words, lengths = batch(DEFAULT)
-    monkeypatch.setattr(model, "draw", lambda logits: torch.full((len(logits),), 7))
+    monkeypatch.setattr(model, "draw", lambda logits, luck: torch.full((len(logits),), 7))
     context, words = network.read(*clips), torch.full_like(words, 7)
     torch.testing.assert_close(*(network.log_likelihood(context, words, lengths, teacher) for teacher in (0.5, 1)))
 
@@ -191,5 +191,5 @@ def test_steps_split_by_draws_score_as_one_run_does(monkeypatch):
 def test_draws_follow_the_softmax_and_never_take_a_forbidden_word():
     torch.manual_seed(0)
     chances = torch.tensor([0, 0.7, 0, 0.3, 0])
-    shares = torch.bincount(draw(chances.log().expand(5000, -1)), minlength=5) / 5000
+    shares = torch.bincount(draw(chances.log().expand(5000, -1), torch.rand(5000)), minlength=5) / 5000
     assert shares.tolist() == pytest.approx(chances.tolist(), rel=0.06)

@@ -64,10 +64,10 @@ def test_a_folder_is_paired_by_name_and_split_by_group(tmp_path, caplog):
     (folder / "notes.txt").write_text("remember the milk")
     entry = {"group": "one day", "highlights": [["0:10", 20]]}
     (folder / "labels.json").write_text(json.dumps({"b": entry, "c": entry}))
-    groups = read_recordings(folder)
-    found = {each.name: (each.footage is not None, each.marks) for group in groups.values() for each in group}
+    recordings = read_recordings(folder)
+    found = {each.name: (each.footage is not None, each.marks) for each in recordings}
     assert found == {"game 1.5": (True, None), "b": (True, [(10, 20)]), "c": (True, [(10, 20)]), "d": (False, None)}
-    training, held_out = ({each.name for each in part} for part in split(groups))
+    training, held_out = ({each.name for each in part} for part in split(recordings))
     assert held_out in ({"b", "c"}, {"game 1.5"})
     assert training == found.keys() - held_out
 

@@ -1,5 +1,6 @@
 """Training batches. Clips are numbered with those that have video first, and stand-ins after them."""
 
+import hashlib
 import math
 from collections.abc import Sequence
 from functools import cached_property
@@ -32,18 +33,28 @@ class Batches:
         captioner: Captioner,
         examples: Sequence[Example],
         stand_ins: StandIns | None,
-        captions: list[list[list[str]]],
+        captions: Sequence[list[list[str]]],
         recipe: Recipe,
     ) -> None:
         self.config, self.vocabulary, self.recipe = captioner.network.config, captioner.vocabulary, recipe
         self.examples, self.stand_ins, self.captions = examples, stand_ins, captions
-        self.targets = np.stack([concept_targets(clip, captioner.concepts) for clip in captions])
+        self.n_concepts = len(captioner.concepts)
+        self.targets = np.stack([np.packbits(concept_targets(clip, captioner.concepts) > 0) for clip in captions])
         numbers = np.arange(len(captions))
         # An epoch's clips, and each one's captions, which are numbered through all clips.
         self.clips = np.repeat(numbers, np.where(numbers < len(examples), recipe.video_weight if stand_ins else 1, 1))
         self.clips = np.tile(self.clips, math.ceil(recipe.min_clips / len(self.clips)))
         self.first = np.cumsum([0, *map(len, captions)])
         self.n_pairs = len(self.clips) * recipe.captions_per_clip if recipe.captions_per_clip else int(self.first[-1])
+
+    @cached_property
+    def digest(self) -> str:
+        """Of the captions, written as one list."""
+        digest = hashlib.sha256()
+        for number, clip in enumerate(self.captions):
+            digest.update(f"{', ' if number else '['}{clip}".encode())
+        digest.update(b"]")
+        return digest.hexdigest()
 
     @cached_property
     def references(self) -> References:
@@ -60,7 +71,8 @@ class Batches:
 
     def for_detector(self, numbers: np.ndarray, rng: np.random.Generator) -> dict[str, Any]:
         clips = self.clips[numbers]
-        return {"clips": self._features(clips, rng), "targets": torch.from_numpy(self.targets[clips])}
+        targets = np.unpackbits(self.targets[clips], 1, self.n_concepts)
+        return {"clips": self._features(clips, rng), "targets": torch.from_numpy(targets).float()}
 
     def for_likelihood(self, numbers: np.ndarray, rng: np.random.Generator) -> dict[str, Any]:
         if self.recipe.captions_per_clip:
@@ -91,11 +103,12 @@ class Batches:
         """The arguments of `AVSSN.read`."""
         n_real = len(self.examples)
         made_up = iter(self.stand_ins.frames(clips[clips >= n_real] - n_real, rng) if self.stand_ins else ())
-        frames = [self.examples[clip].frames if clip < n_real else next(made_up) for clip in clips]
+        real = {clip: self.examples[clip] for clip in clips if clip < n_real}
+        frames = [real[clip].frames if clip in real else next(made_up) for clip in clips]
         if self.config.attention == "content":  # any few frames, so that it learns to manage with what it is given
             counts = rng.integers((self.config.n_frames + 1) // 2, self.config.n_frames + 2, len(frames))
             frames = [each[rng.permutation(len(each))[:n]] for each, n in zip(frames, counts, strict=True)]
         arrays = dict(zip(("frames", "present"), pad(frames, self.config), strict=True))
-        if (video := whole_video_features([self.examples[clip] for clip in clips if clip < n_real])) is not None:
+        if (video := whole_video_features([real[clip] for clip in clips if clip in real])) is not None:
             arrays["video"] = video
         return {name: torch.from_numpy(array) for name, array in arrays.items()}

@@ -8,6 +8,7 @@ from torch import Tensor, nn
 from torch.nn import functional as F
 
 from vidchorus.metrics.caption_ngrams import Words
+from vidchorus.training.shares import WHOLE, Share
 
 # Words that leave a sentence hanging if they come last.
 DANGLING = frozenset(
@@ -47,16 +48,16 @@ class ConceptDetector(nn.Module):
             nn.init.zeros_(layer.bias)
             self.layers.append(layer)
 
-    def forward(self, features: Tensor, dropout: bool = False) -> Tensor:
+    def forward(self, features: Tensor, dropout: bool = False, share: Share = WHOLE) -> Tensor:
         """Logits. Training mode does not imply dropout, since the captioner trains on a frozen detector."""
         for i, layer in enumerate(self.layers):
-            features = layer(F.dropout(features.relu() if i else features, self.dropout, dropout))
+            features = layer(share.dropout(features.relu() if i else features, self.dropout, dropout))
         return features
 
     def probabilities(self, features: Tensor) -> Tensor:
         return self(features).sigmoid()
 
-    def loss(self, features: Tensor, targets: Tensor) -> Tensor:
+    def loss(self, features: Tensor, targets: Tensor, share: Share = WHOLE) -> Tensor:
         """Binary cross-entropy, summed over concepts and averaged over clips."""
-        logits = self(features, dropout=self.training)
+        logits = self(features, self.training, share)
         return F.binary_cross_entropy_with_logits(logits, targets, reduction="sum") / len(features)

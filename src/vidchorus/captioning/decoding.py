@@ -7,6 +7,7 @@ from torch import Tensor
 
 from vidchorus.captioning.concepts import DANGLING
 from vidchorus.captioning.model import AVSSN, Context, draw
+from vidchorus.training.shares import WHOLE, Share
 from vidchorus.training.vocabulary import END, PAD, UNKNOWN, Vocabulary
 
 
@@ -18,7 +19,13 @@ class Decoded:
 
 @torch.no_grad()
 def decode(
-    network: AVSSN, context: Context, vocabulary: Vocabulary, *, beam: int = 1, sample: bool = False
+    network: AVSSN,
+    context: Context,
+    vocabulary: Vocabulary,
+    *,
+    beam: int = 1,
+    sample: bool = False,
+    share: Share = WHOLE,
 ) -> list[Decoded]:
     """One caption a clip. None is empty, has an unknown word, repeats a word at once or a pair of words at all.
 
@@ -34,12 +41,16 @@ def decode(
     words, balance = clip.new_zeros(n_clips, 0), torch.zeros(n_clips, 0, device=device)
     scores, state = torch.zeros(n_clips, device=device), network.start(context)
     best = [(-torch.inf, Decoded([], []))] * n_clips
-    for step in range(network.config.max_words + 1):
+    n_steps = network.config.max_words + 1
+    masks = network.word_masks(n_steps, n_clips, share)
+    luck = share.uniform((n_clips, n_steps), device) if sample else None
+    for step in range(n_steps):
         previous = words[:, -1] if step else torch.full_like(clip, -1)
-        output, beta, state = network.advance(context.select(clip), state, previous, [len(clip)])
+        kept = None if masks is None else masks[step, clip][None]
+        output, beta, state = network.advance(context.select(clip), state, previous, [len(clip)], kept)
         log_p = network.logits(output).float().log_softmax(-1)
         _forbid(log_p, words, dangling, network.config.max_words)
-        following = draw(log_p)[:, None] if sample else log_p.topk(beam).indices  # (rows, beam)
+        following = log_p.topk(beam).indices if luck is None else draw(log_p, luck[clip, step])[:, None]  # (rows, beam)
 
         table = scores.new_full((n_clips, beam, beam), -torch.inf)
         table[clip, rank] = scores[:, None] + log_p.gather(1, following)

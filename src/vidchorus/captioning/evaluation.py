@@ -9,6 +9,7 @@ from vidchorus.captioning.inference import Captioner
 from vidchorus.metrics.caption_ngrams import References
 from vidchorus.metrics.caption_tokens import tokenize
 from vidchorus.metrics.captions import CaptionScores, score_captions
+from vidchorus.training.shelf import Lazy
 from vidchorus.video.encoders import unit
 
 N_NEIGHBOURS = 8
@@ -23,7 +24,8 @@ def score_examples(
     captioner: Captioner, examples: Sequence[Example], *, beam: int | None = None, meteor: bool = False
 ) -> tuple[CaptionScores, list[str]]:
     """The scores, and the captions that earned them."""
-    captions = captioner.describe([example.frames for example in examples], whole_video_features(examples), beam=beam)
+    frames = Lazy(lambda number: examples[number].frames, range(len(examples)))
+    captions = captioner.describe(frames, whole_video_features(examples), beam=beam)
     texts = [caption.text for caption in captions]
     return score_texts(texts, examples, meteor=meteor), texts
 

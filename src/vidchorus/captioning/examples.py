@@ -1,11 +1,10 @@
 """Clips with their features, from video or precomputed. Frames wait on disk, so memory doesn't grow with them."""
 
-import tempfile
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import ExitStack
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeVar
 
 import numpy as np
 
@@ -15,11 +14,16 @@ from vidchorus.captioning.frames import at_positions, encode, frame_times, is_fa
 from vidchorus.errors import InputError
 from vidchorus.files import StrPath, require_file
 from vidchorus.progress import log, track
+from vidchorus.training.shelf import shelve
 from vidchorus.video.decode import Video
+from vidchorus.video.extraction import Request, extract_frames
+
+T = TypeVar("T")
 
 MAX_TRAINING_FRAMES = 16  # a clip; each training step takes a few of them
 
 Lookup = Callable[[Clip], np.ndarray | None]
+Record = tuple[int, np.ndarray, np.ndarray | None]  # a clip's number, its frames and its whole-video feature
 
 
 @dataclass(frozen=True, eq=False)
@@ -34,26 +38,37 @@ def whole_video_features(examples: Sequence[Example]) -> np.ndarray | None:
     return np.stack(videos) if videos else None
 
 
-def from_videos(clips: Sequence[Clip], config: Config, device: str | None, *, training: bool) -> list[Example]:
+def from_videos(
+    clips: Sequence[Clip], config: Config, device: str | None, *, training: bool, ray: str | None = None
+) -> Sequence[Example]:
     """The clips whose video can be read; the others are reported. Training clips get extra frames to choose from."""
-    clips = [clip for clip in clips if clip.video]
+    reported: set[str] = set()
 
-    def extract() -> Iterator[Example]:
-        for clip in track(clips, f"Looking at {len(clips):,} clips"):
-            n_frames = MAX_TRAINING_FRAMES if training and clip.split == "train" else config.n_frames
+    def look(numbers: Iterable[int], work: Callable[[int, Video], T]) -> Iterator[tuple[int, T]]:
+        for number in numbers:
             try:
-                with Video(str(clip.video)) as video:
-                    frames = encode(video, frame_times(config, *video.span(), n_frames), config, device)
+                with Video(str(clips[number].video)) as video:
+                    found = work(number, video)
             except InputError as error:
-                if not is_fault_of(str(clip.video), error):
+                if not is_fault_of(str(clips[number].video), error):
                     raise
                 log.warning("Skipped %s", error)
                 continue
-            for warning in video.warnings:
+            for warning in sorted(set(video.warnings) - reported):
                 log.warning("%s", warning)
-            yield Example(clip, frames)
+            reported.update(video.warnings)
+            yield number, found
 
-    return _on_disk(extract())
+    def choose(number: int, video: Video) -> np.ndarray:
+        n_frames = MAX_TRAINING_FRAMES if training and clips[number].split == "train" else config.n_frames
+        return frame_times(config, *video.span(), n_frames)
+
+    filmed = {number: clip.video for number, clip in enumerate(clips) if clip.video}
+    times = dict(look(track(filmed, f"Opening {len(filmed):,} clips"), choose))
+    requests = (Request(filmed[number], times[number], name) for name in config.encoders for number in times)
+    extract_frames(requests, device=device, ray=ray)
+    frames = look(track(times, "Gathering frames"), lambda number, video: encode(video, times[number], config, device))
+    return _shelved(clips, ((number, its_frames, None) for number, its_frames in frames))
 
 
 def from_files(
@@ -63,7 +78,7 @@ def from_files(
     video_features: Sequence[StrPath] = (),
     *,
     everything: Sequence[Clip],
-) -> list[Example]:
+) -> Sequence[Example]:
     """The `clips` that every source has. Sources are concatenated. `everything` is the data set, which numbers rows."""
     if not features:
         raise InputError("whole-video features need frame features too; add --features")
@@ -73,16 +88,17 @@ def from_files(
             return at_positions(frames, config.n_frames)
         return frames[spread(len(frames), MAX_TRAINING_FRAMES)]
 
-    def gather(lookups: list[Lookup]) -> Iterator[Example]:
-        for clip in track(clips, f"Reading the features of {len(clips):,} clips"):
+    def gather(lookups: list[Lookup]) -> Iterator[Record]:
+        for number, clip in enumerate(track(clips, f"Reading the features of {len(clips):,} clips")):
             parts = [part for lookup in lookups if (part := lookup(clip)) is not None]
             if len(parts) == len(lookups):
                 pooled = [part.mean(0) for part in parts[len(features) :]]
                 frames = np.hstack([sample(part) for part in parts[: len(features)]])
-                yield Example(clip, frames, np.hstack(pooled) if pooled else None)
+                yield number, frames, np.hstack(pooled) if pooled else None
 
     with ExitStack() as stack:
-        return _on_disk(gather([_open(str(source), everything, stack) for source in [*features, *video_features]]))
+        lookups = [_open(str(source), everything, stack) for source in [*features, *video_features]]
+        return _shelved(clips, gather(lookups))
 
 
 def _open(source: str, clips: Sequence[Clip], stack: ExitStack) -> Lookup:
@@ -141,14 +157,5 @@ def _load_npy(path: Path) -> np.ndarray:
         raise InputError(f"{path}: damaged, or pickled objects; save a plain array with numpy.save") from None
 
 
-def _on_disk(examples: Iterable[Example]) -> list[Example]:
-    with tempfile.TemporaryFile() as file:
-        kept, n_rows = [], 0
-        for example in examples:
-            file.write(example.frames.astype(np.float32).tobytes())
-            kept.append((example.clip, slice(n_rows, n_rows := n_rows + len(example.frames)), example.video))
-        if not kept:
-            return []
-        file.flush()
-        frames = np.asarray(np.memmap(file, np.float32, "r")).reshape(n_rows, -1)  # the map outlives the file
-    return [Example(clip, frames[rows], video) for clip, rows, video in kept]
+def _shelved(clips: Sequence[Clip], records: Iterable[Record]) -> Sequence[Example]:
+    return shelve(records, lambda record: Example(clips[record[0]], *record[1:]))

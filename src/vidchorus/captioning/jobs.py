@@ -11,13 +11,13 @@ from vidchorus.captioning.evaluation import consensus_captions, score_examples, 
 from vidchorus.captioning.examples import Example, from_files, from_videos
 from vidchorus.captioning.inference import check_beam, load_captioner, load_for_video
 from vidchorus.captioning.stand_ins import MIN_CLIPS
-from vidchorus.captioning.training import STAGES, Run, train
+from vidchorus.captioning.training import Run, train
 from vidchorus.devices import pick_device
 from vidchorus.errors import InputError
 from vidchorus.files import StrPath, require_file
 from vidchorus.metrics.captions import CaptionScores
 from vidchorus.progress import log
-from vidchorus.training.checkpoint import MODEL_FILE
+from vidchorus.training.checkpoint import check_output
 
 
 @dataclass(frozen=True)
@@ -28,6 +28,11 @@ class Data:
     videos: StrPath | None = None  # if they are elsewhere
     features: Sequence[StrPath] = ()  # precomputed, in place of videos
     video_features: Sequence[StrPath] = ()
+    ray: str | None = None  # the address of a cluster that encodes the frames
+
+    def __post_init__(self) -> None:
+        if self.is_precomputed and self.ray is not None:
+            raise InputError("precomputed features leave a cluster nothing to encode; leave --ray out")
 
     @property
     def is_precomputed(self) -> bool:
@@ -75,8 +80,7 @@ def train_captioner(
     # Everything that can be refused is, before hours go into encoding frames.
     pick_device(device)
     output = Path(output)
-    if not resume and ((output / MODEL_FILE).exists() or (output / STAGES).exists()):
-        raise InputError(f"{output}: already holds a run; continue it with --resume, or name another folder")
+    check_output(output, resume=resume)
     if glove:
         config = replace(config, n_embed=_glove_width(glove))
     if data.is_precomputed:
@@ -133,11 +137,11 @@ def evaluate_captioner(
 
 def _examples(
     data: Data, clips: list[Clip], everything: list[Clip], config: Config, device: str | None, *, training: bool
-) -> list[Example]:
+) -> Sequence[Example]:
     if data.is_precomputed:
         examples = from_files(clips, config, data.features, data.video_features, everything=everything)
     else:
-        examples = from_videos(clips, config, device, training=training)
+        examples = from_videos(clips, config, device, training=training, ray=data.ray)
     what = "features" if data.is_precomputed else "readable video file"
     if missing := describe_missing(clips, [example.clip for example in examples], what):
         log.warning("%s", missing)

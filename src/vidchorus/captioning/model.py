@@ -17,6 +17,7 @@ from torch.nn import functional as F
 
 from vidchorus.captioning.concepts import ConceptDetector
 from vidchorus.captioning.config import Config
+from vidchorus.training.shares import WHOLE, Share
 
 N_GATES = 4  # input, forget, output, candidate
 
@@ -195,7 +196,7 @@ class AVSSN(nn.Module):
         frames = frames.masked_fill(~present[..., None], 0)
         return frames, frames.sum(1) / present.sum(1, keepdim=True)
 
-    def read(self, frames: Tensor, present: Tensor, video: Tensor | None = None) -> Context:
+    def read(self, frames: Tensor, present: Tensor, video: Tensor | None = None, share: Share = WHOLE) -> Context:
         """Everything that is computed once a caption. `video` is the whole-video feature, if it is not the mean."""
         config, n = self.config, len(frames)
         frames, mean = self.pool(frames, present)
@@ -205,11 +206,11 @@ class AVSSN(nn.Module):
         frames = self.narrow(frames)
 
         def keep(rate: float, *shape: int) -> Tensor:
-            return F.dropout(frames.new_ones(shape), rate, self.training)
+            return share.dropout(frames.new_ones(shape), rate, self.training, axis=len(shape) - 2)
 
         return Context(
             concepts,
-            *self.cells.condition([F.dropout(qs[name], config.dropout, self.training) for name in config.cells]),
+            *self.cells.condition([share.dropout(qs[name], config.dropout, self.training) for name in config.cells]),
             frames.transpose(0, 1),
             ~present.T[..., None],
             keep(config.state_dropout, len(config.cells), n, config.n_hidden),
@@ -221,17 +222,19 @@ class AVSSN(nn.Module):
         zeros = torch.zeros_like(context.keep_h)
         return State(zeros, zeros, zeros[0])
 
-    def embed(self, words: Tensor) -> Tensor:
-        """The vectors of the previous words. −1 stands before the first word, where x = 0."""
-        vectors = self.embedding(words.clamp(min=0)) * (words >= 0)[:, None]
-        return F.dropout(vectors, self.config.dropout, self.training)
+    def word_masks(self, n_steps: int, n_captions: int, share: Share) -> Tensor | None:
+        """Dropout on word vectors, (L, B, E). Drawn unpacked, so that no caption's depends on another's length."""
+        shape = n_steps, n_captions, self.config.n_embed
+        return share.dropout(self.frame_mean.new_ones(shape), self.config.dropout, True, 1) if self.training else None
 
     def advance(
-        self, context: Context, state: State, previous: Tensor, sizes: list[int]
+        self, context: Context, state: State, previous: Tensor, sizes: list[int], masks: Tensor | None = None
     ) -> tuple[Tensor, Tensor | None, State]:
         """Feed packed words (T,), `sizes[t]` of them at step t. Returns â and β, both (T, H), and the last state."""
         steps, rows = _packing(sizes, previous.device)
-        every_h, h, c = self.cells(self.embed(previous), rows, sizes, context, state.h, state.c)
+        x = self.embedding(previous.clamp(min=0)) * (previous >= 0)[:, None]  # −1 stands before the first word: x = 0
+        x = x if masks is None else x * masks[steps, rows]
+        every_h, h, c = self.cells(x, rows, sizes, context, state.h, state.c)
         dropped = every_h * context.keep_h[:, rows]
         if self.config.gated:
             attended = self.attention(every_h, rows, steps, context) * context.keep_attended[rows]
@@ -246,25 +249,32 @@ class AVSSN(nn.Module):
         # Departure: words are scored by their own vectors, which is cheaper and suits few examples.
         return F.linear(self.output(outputs), self.embedding.weight, self.word_bias)
 
-    def log_likelihood(self, context: Context, words: Tensor, lengths: Tensor, teacher: float = 1.0) -> Tensor:
+    def log_likelihood(
+        self, context: Context, words: Tensor, lengths: Tensor, teacher: float = 1.0, share: Share = WHOLE
+    ) -> Tensor:
         """Σ_t log p(w_t | w_<t) of each caption in `words` (B, L), whose `lengths` count the end token.
 
         Scheduled sampling: after each step, one coin for the whole batch feeds the true words with probability
         `teacher`, and else words drawn from the model. Coins are tossed first, so that the steps between two draws
-        run together.
+        run together. Every `share` of a batch must have the same L.
         """
         order = lengths.argsort(descending=True, stable=True)
         context, words = context.select(order), words[order]
         sizes = (lengths[:, None] > torch.arange(int(lengths.max()), device=lengths.device)).sum(0).tolist()
         steps, rows = _packing(sizes, words.device)
         previous = list(F.pad(words, (1, 0), value=-1)[rows, steps].split(sizes))
-        draws = [t for t in range(1, len(sizes)) if teacher < 1 and torch.rand(()) >= teacher]
+        masks = self.word_masks(words.shape[1], len(words), share)
+        masks, draws = None if masks is None else masks[:, order], []
+        if teacher < 1:
+            coins, luck = torch.rand(words.shape[1]).tolist(), share.uniform(words.shape, words.device)[order]
+            draws = [t for t in range(1, len(sizes)) if coins[t] >= teacher]
         state, outputs = self.start(context), []
         for first, last in pairwise([0, *draws, len(sizes)]):
             if first:
                 with torch.no_grad():
-                    previous[first] = draw(self.logits(state.output[: sizes[first]]))
-            output, _, state = self.advance(context, state, torch.cat(previous[first:last]), sizes[first:last])
+                    previous[first] = draw(self.logits(state.output[: sizes[first]]), luck[: sizes[first], first])
+            fed, kept = torch.cat(previous[first:last]), None if masks is None else masks[first:last]
+            output, _, state = self.advance(context, state, fed, sizes[first:last], kept)
             outputs.append(output)
         losses = F.cross_entropy(self.logits(torch.cat(outputs)), words[rows, steps], reduction="none")
         return -losses.new_zeros(len(words)).index_add(0, order[rows], losses)
@@ -275,10 +285,10 @@ def length_weighted_loss(log_likelihood: Tensor, lengths: Tensor, gamma: float) 
     return -(log_likelihood / lengths**gamma).mean()
 
 
-def draw(logits: Tensor) -> Tensor:
-    """One word from each row's softmax. `torch.multinomial` makes a random number a word, not a row, and is slower."""
+def draw(logits: Tensor, luck: Tensor) -> Tensor:
+    """One word from each row's softmax, by a number in [0, 1) a row. `torch.multinomial` takes one a word."""
     cumulative = logits.float().softmax(-1).cumsum(-1)
-    thresholds = (1 - torch.rand_like(cumulative[:, :1])) * cumulative[:, -1:]
+    thresholds = (1 - luck[:, None]) * cumulative[:, -1:]
     return torch.searchsorted(cumulative, thresholds)[:, 0].clamp(max=logits.shape[-1] - 1)
 
 

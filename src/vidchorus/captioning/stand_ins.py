@@ -17,7 +17,7 @@ from vidchorus.captioning.examples import Example
 from vidchorus.metrics.caption_ngrams import Words
 from vidchorus.training.vocabulary import UNKNOWN, Vocabulary
 from vidchorus.video.encoders import unit
-from vidchorus.video.features import text_features
+from vidchorus.video.extraction import shared_text_features
 
 MIN_CLIPS, MAX_CLIPS = 20, 1000  # with video, to learn from
 N_SENTENCES = 6  # encoded for each of those
@@ -97,7 +97,7 @@ def _word_vectors(
     sentences = [words for clip in captions[: len(examples)] for words in clip[:N_SENTENCES]]
     typed = [text for example in examples for text in example.clip.captions[:N_SENTENCES]]
     groups = [
-        unit(text_features(texts, device=device)) for texts in (typed, [f"a video of {w}" for w in lone]) if texts
+        unit(shared_text_features(texts, device)) for texts in (typed, [f"a video of {w}" for w in lone]) if texts
     ]
     features = np.concatenate([group - group.mean(0) for group in groups])
     bags = _bags([*sentences, *([word] for word in lone)], vocabulary, weights)

@@ -1,6 +1,5 @@
 """Training a captioner: the concept detector, then the decoder by likelihood, then by CIDEr-D itself."""
 
-import hashlib
 import math
 from collections import Counter
 from collections.abc import Sequence
@@ -11,6 +10,7 @@ from typing import Any
 import numpy as np
 import torch
 from torch import Tensor
+from torch.nn import functional
 
 from vidchorus.captioning.batches import Batches, pad_words
 from vidchorus.captioning.concepts import choose_concepts
@@ -20,18 +20,20 @@ from vidchorus.captioning.decoding import decode
 from vidchorus.captioning.evaluation import score_examples
 from vidchorus.captioning.examples import Example
 from vidchorus.captioning.inference import KIND, Captioner
-from vidchorus.captioning.model import AVSSN, length_weighted_loss
+from vidchorus.captioning.model import AVSSN, Context, length_weighted_loss
 from vidchorus.captioning.stand_ins import StandIns
 from vidchorus.devices import pick_device
 from vidchorus.errors import InputError
 from vidchorus.files import StrPath
 from vidchorus.metrics.caption_tokens import BRACKETS, tokenize
 from vidchorus.progress import log
+from vidchorus.training.checkpoint import STAGES
 from vidchorus.training.loop import History, Schedule, Task, fit
+from vidchorus.training.shares import Share
+from vidchorus.training.shelf import shelve, where
 from vidchorus.training.vocabulary import END, SPECIALS, Vocabulary, read_glove
 from vidchorus.video.encoders import unit
 
-STAGES = "stages"  # the folder, inside a checkpoint's, for the stages before the last
 N_SAMPLES = 5  # captions sampled for each clip in self-critical training
 _STEP_DECAY = (20_350, 0.316)
 
@@ -63,7 +65,7 @@ def train(
     glove: StrPath | None = None,
 ) -> tuple[Captioner, History]:
     """Learn from the clips marked `train`. Those marked `validate` only choose the decoder's best epoch."""
-    validation = [example for example in examples if example.clip.split == "validate"]
+    validation = where(examples, lambda example: example.clip.split == "validate")
     captioner, batches = prepare(examples, text_only, config, recipe, run, glove)
     fit_detector(captioner, batches, recipe, run.stage("detector"))
     if not recipe.critical_epochs:
@@ -81,12 +83,12 @@ def prepare(
     glove: StrPath | None = None,
 ) -> tuple[Captioner, Batches]:
     """An untrained captioner and its batches. Nothing past this function's first two lines sees a held-out clip."""
-    examples = [example for example in examples if example.clip.split == "train"]
+    examples = where(examples, lambda example: example.clip.split == "train")
     text_only = [clip for clip in text_only if clip.split == "train" and recipe.stand_ins]
 
     clips = [*(example.clip for example in examples), *text_only]
     brackets = set(BRACKETS.values())
-    captions = [[[word for word in tokenize(text) if word not in brackets] for text in clip.captions] for clip in clips]
+    captions = shelve(([[w for w in tokenize(text) if w not in brackets] for text in c.captions] for c in clips), list)
     counts = Counter(word for clip in captions for words in clip for word in words)
     vectors = read_glove(glove, list(counts), config.n_embed) if glove else {}
     counts = Counter({word: counts[word] for word in vectors}) if glove else counts
@@ -125,10 +127,10 @@ def fit_detector(captioner: Captioner, batches: Batches, recipe: Recipe, run: Ru
     network = captioner.network
 
     def loss(detector: Any, batch: dict[str, Any], _step: int) -> Tensor:
-        frames = batch["clips"]
-        return detector.loss(
-            frames.get("video", network.pool(frames["frames"], frames["present"])[1]), batch["targets"]
-        )
+        share = Share.own(len(batch["targets"]))
+        frames = {name: share.of(each) for name, each in batch["clips"].items()}
+        features = frames.get("video", network.pool(frames["frames"], frames["present"])[1])
+        return detector.loss(features, share.of(batch["targets"]), share) * share.weight
 
     n_steps = recipe.detector_epochs * math.ceil(len(batches.clips) / recipe.batch_size)
     # It is never validated, so no held-out label chooses its weights.
@@ -150,8 +152,8 @@ def fit_likelihood(
 
     def loss(network: AVSSN, batch: dict[str, Any], step: int) -> Tensor:
         teacher = max(0.0, 1 - recipe.sampling_rate * (step // per_epoch))
-        likelihood = network.log_likelihood(network.read(**batch["clips"]), batch["words"], batch["lengths"], teacher)
-        return length_weighted_loss(likelihood, batch["lengths"], recipe.gamma)
+        share = Share.own(len(batch["words"]))
+        return _likelihood_loss(network, _read(network, batch, share), batch, share, recipe, teacher) * share.weight
 
     task = _task(captioner, batches, validation, recipe, batches.n_pairs, batches.for_likelihood, loss)
     log.info("Decoder, by likelihood (validation is CIDEr-D)")
@@ -165,18 +167,21 @@ def fit_critical(
     """Self-critical training (Rennie et al., 2017), with a clip's other samples as the baseline (Luo, 2020)."""
 
     def loss(network: AVSSN, batch: dict[str, Any], _step: int) -> Tensor:
-        context, clips, device = network.read(**batch["clips"]), batch["numbers"], batch["numbers"].device
+        share = Share.own(len(batch["words"]))
+        context, clips, device = _read(network, batch, share), share.of(batch["numbers"]), batch["numbers"].device
         repeated = context.select(torch.arange(len(clips), device=device).repeat_interleave(N_SAMPLES))
-        samples = [[*each.words, END] for each in decode(network, repeated, captioner.vocabulary, sample=True)]
+        samples = [
+            [*each.words, END] for each in decode(network, repeated, captioner.vocabulary, sample=True, share=share)
+        ]
         rewards = batches.rewards(samples, clips.repeat_interleave(N_SAMPLES).cpu().numpy()).reshape(-1, N_SAMPLES)
         advantages = torch.tensor(
             (rewards - rewards.mean(1, keepdims=True)).ravel(), dtype=torch.float32, device=device
         )
         words, lengths = pad_words(samples)
-        sampled = network.log_likelihood(repeated, words.to(device), lengths.to(device))
-        human = network.log_likelihood(context, batch["words"], batch["lengths"])
-        anchor = length_weighted_loss(human, batch["lengths"], recipe.gamma)
-        return recipe.critical_anchor * anchor - (advantages * sampled).mean()
+        words = functional.pad(words, (0, network.config.max_words + 1 - words.shape[1]))  # alike in every share
+        sampled = network.log_likelihood(repeated, words.to(device), lengths.to(device), share=share)
+        anchor = _likelihood_loss(network, context, batch, share, recipe)
+        return (recipe.critical_anchor * anchor - (advantages * sampled).mean()) * share.weight
 
     batch_size = max(1, recipe.batch_size // 2)
     per_epoch = math.ceil(len(batches.clips) / batch_size)
@@ -185,6 +190,17 @@ def fit_critical(
     log.info("Decoder, by CIDEr-D")
     schedule = _schedule(recipe, recipe.critical_epochs, per_epoch, batch_size, recipe.critical_learning_rate)
     return run.fit(captioner.network, task, schedule)
+
+
+def _read(network: AVSSN, batch: dict[str, Any], share: Share) -> Context:
+    return network.read(**{name: share.of(each) for name, each in batch["clips"].items()}, share=share)
+
+
+def _likelihood_loss(
+    network: AVSSN, context: Context, batch: dict[str, Any], share: Share, recipe: Recipe, teacher: float = 1.0
+) -> Tensor:
+    words, lengths = share.of(batch["words"]), share.of(batch["lengths"])
+    return length_weighted_loss(network.log_likelihood(context, words, lengths, teacher, share), lengths, recipe.gamma)
 
 
 def _schedule(recipe: Recipe, epochs: int, per_epoch: int, batch_size: int, rate: float) -> Schedule:
@@ -212,4 +228,4 @@ def _task(captioner: Captioner, batches: Batches, validation: Sequence[Example],
 def _provenance(batches: Batches, recipe: Recipe) -> dict[str, Any]:
     """What a resumed run must share with the one that it continues. It may have more epochs."""
     fixed = {name: value for name, value in asdict(recipe).items() if name not in ("epochs", "critical_epochs")}
-    return {"recipe": fixed, "captions": hashlib.sha256(repr(batches.captions).encode()).hexdigest()}
+    return {"recipe": fixed, "captions": batches.digest}

@@ -9,6 +9,7 @@ import typer
 
 from vidchorus import subtitles
 from vidchorus.cli.common import Device, Json, Model, app, evaluate, plain, print_json, print_table, time_option, train
+from vidchorus.cli.dialog import Ray
 from vidchorus.errors import InputError
 from vidchorus.files import replacing
 from vidchorus.progress import log, track
@@ -125,32 +126,35 @@ def train_captioner(
     patience: Annotated[int | None, typer.Option(min=1, help="Stop after this many epochs with no gain.")] = None,
     seed: Annotated[int, typer.Option(min=0, max=2**32)] = 0,
     resume: Annotated[bool, typer.Option("--resume", help="Continue the run in the output folder.")] = False,
+    ray: Ray = None,
     device: Device = None,
     as_json: Json = False,
 ) -> None:
     """Train the captioner (AVSSN) on videos and their captions."""
     from vidchorus.captioning import jobs
+    from vidchorus.processes import together
 
-    trained = jobs.train_captioner(
-        jobs.Data(data, videos, features or (), video_features or ()),
-        output,
-        preset=preset,
-        ablation=ablation,
-        glove=glove,
-        epochs=epochs,
-        critical_epochs=critical_epochs,
-        batch_size=batch_size,
-        learning_rate=learning_rate,
-        patience=patience,
-        seed=seed,
-        resume=resume,
-        device=device,
-    )
-    if as_json:
-        print_json({"model": str(output), **asdict(trained)})
-    else:
-        print(f"Wrote {plain(str(output))}, trained on {trained.n_train + trained.n_text_only:,} clips.")
-        print(f"CIDEr-D {100 * trained.cider:.1f} on the {trained.n_validate:,} clips that also chose its epoch.")
+    with together(device):
+        trained = jobs.train_captioner(
+            jobs.Data(data, videos, features or (), video_features or (), ray),
+            output,
+            preset=preset,
+            ablation=ablation,
+            glove=glove,
+            epochs=epochs,
+            critical_epochs=critical_epochs,
+            batch_size=batch_size,
+            learning_rate=learning_rate,
+            patience=patience,
+            seed=seed,
+            resume=resume,
+            device=device,
+        )
+        if as_json:
+            print_json({"model": str(output), **asdict(trained)})
+        else:
+            print(f"Wrote {plain(str(output))}, trained on {trained.n_train + trained.n_text_only:,} clips.")
+            print(f"CIDEr-D {100 * trained.cider:.1f} on the {trained.n_validate:,} clips that also chose its epoch.")
 
 
 @evaluate.command("captioner")
@@ -165,6 +169,7 @@ def evaluate_captioner(
     overwrite: Overwrite = False,
     meteor: Meteor = False,
     beam: Beam = None,
+    ray: Ray = None,
     model: Model = None,
     device: Device = None,
     as_json: Json = False,
@@ -174,7 +179,7 @@ def evaluate_captioner(
         _check_output(output, (".json",), overwrite)
     from vidchorus.captioning import jobs
 
-    source = jobs.Data(data, videos, features or (), video_features or ())
+    source = jobs.Data(data, videos, features or (), video_features or (), ray)
     result = jobs.evaluate_captioner(
         source, split=split, model=model, beam=beam, meteor=meteor, baseline=baseline, device=device
     )

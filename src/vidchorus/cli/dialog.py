@@ -22,6 +22,9 @@ if TYPE_CHECKING:
 
 _AT = "Take the 20 s of chat, and the 50 s of video, before this time."
 _N_DRAWN, _N_SHOWN = 200, 10
+Ray = Annotated[
+    str | None, typer.Option(metavar="ADDRESS", help="Encode frames on this Ray cluster: HOST:PORT or auto.")
+]
 Folder = Annotated[Path, typer.Argument(metavar="DIR", help="Recordings and their chat files, or Twitch-FIFA.")]
 
 
@@ -137,29 +140,33 @@ def train_dialog(
     patience: Annotated[int | None, typer.Option(min=1, help="Stop after so many validations with no gain.")] = None,
     seed: Annotated[int, typer.Option(min=0)] = 0,
     resume: Annotated[bool, typer.Option("--resume", help="Continue the run in the output folder.")] = False,
+    ray: Ray = None,
     device: Device = None,
     json: Json = False,
 ) -> None:
     """Train reply ranking and localization. The labels come from timestamps, or from the moments that you marked."""
-    data = _open_data(folder, device)
     from vidchorus.dialog import jobs
     from vidchorus.dialog.config import PRESETS, TASKS
     from vidchorus.dialog.training import SCHEDULES
+    from vidchorus.processes import together
 
-    name = preset or ("paper" if isinstance(data, jobs.Fifa) else "small" if tables else "default")
     changes: dict[str, Any] = {"n_steps": steps, "learning_rate": learning_rate, "patience": patience, "seed": seed}
-    schedule = replace(SCHEDULES[name], **{key: value for key, value in changes.items() if value is not None})
-    if tables:
-        results = jobs.paper_tables(data, PRESETS[name], schedule, output, glove=glove, resume=resume, device=device)
-        _print_figures({f"Table {i} ({key})": rows for i, (key, rows) in enumerate(results.items(), 1)}, json)
-        return
-    fragment, localize = TASKS[task]
-    config = replace(PRESETS[name], architecture=architecture, inputs=inputs, fragment=fragment, localize=localize)
-    jobs.train_dialog(data, config, schedule, output, glove=glove, resume=resume, device=device)
-    if json:
-        print_json({"model": str(output)})
-    else:
-        print(plain(f"Saved to {output}. Use it with --model, and score it with `vidchorus evaluate dialog`."))
+    options: dict[str, Any] = {"glove": glove, "resume": resume, "device": device}
+    with together(device):
+        data = _open_data(folder, device, ray=ray)
+        name = preset or ("paper" if isinstance(data, jobs.Fifa) else "small" if tables else "default")
+        schedule = replace(SCHEDULES[name], **{key: value for key, value in changes.items() if value is not None})
+        if tables:
+            results = jobs.paper_tables(data, PRESETS[name], schedule, output, **options)
+            _print_figures({f"Table {i} ({key})": rows for i, (key, rows) in enumerate(results.items(), 1)}, json)
+            return
+        fragment, localize = TASKS[task]
+        config = replace(PRESETS[name], architecture=architecture, inputs=inputs, fragment=fragment, localize=localize)
+        jobs.train_dialog(data, config, schedule, output, **options)
+        if json:
+            print_json({"model": str(output)})
+        else:
+            print(plain(f"Saved to {output}. Use it with --model, and score it with `vidchorus evaluate dialog`."))
 
 
 @evaluate.command("dialog")
@@ -169,18 +176,19 @@ def evaluate_dialog(
     whole: Annotated[
         bool, typer.Option("--all", help="Score every recording, not just the fifth that training holds out.")
     ] = False,
+    ray: Ray = None,
     device: Device = None,
     json: Json = False,
 ) -> None:
     """Score reply ranking and localization, beside baselines that need no training."""
-    data = _open_data(folder, device, whole=whole)
+    data = _open_data(folder, device, whole=whole, ray=ray)
     from vidchorus.dialog import jobs
     from vidchorus.dialog.model import load_dialog
 
     _print_figures({"Scores": jobs.evaluate_dialog(data, load_dialog(model, device), device)}, json)
 
 
-def _open_data(folder: Path, device: str | None, *, whole: bool = False) -> "Data":
+def _open_data(folder: Path, device: str | None, *, whole: bool = False, ray: str | None = None) -> "Data":
     from vidchorus.chat import read_chat
     from vidchorus.dialog.jobs import open_data
     from vidchorus.dialog.recordings import Reviewed
@@ -196,7 +204,7 @@ def _open_data(folder: Path, device: str | None, *, whole: bool = False) -> "Dat
         for report in reports
         if report.video
     }
-    return open_data(folder, reviewed, whole=whole, device=device)
+    return open_data(folder, reviewed, whole=whole, device=device, ray=ray)
 
 
 def _print_figures(tables: Mapping[str, Mapping[str, "Figures"]], json: bool) -> None:

@@ -111,20 +111,22 @@ def train_reactions(
     model: Annotated[Path | None, typer.Option(metavar="DIR", help="Train onward from this checkpoint.")] = None,
     steps: Annotated[int | None, typer.Option(min=1, help="Training steps, in place of the usual number.")] = None,
     seed: Annotated[int, typer.Option(min=0, max=2**32)] = 0,
+    resume: Annotated[bool, typer.Option("--resume", help="Continue the run in the output folder.")] = False,
     device: Device = None,
 ) -> None:
     """Train the reaction finder: from scratch on --data, or else onward from the shipped one on your MARKS."""
-    from vidchorus.moments.finder import check_unused, load_finder
-
-    check_unused(out)
-    start = load_finder(model) if model or not data else None
-    streams = _streams(marks, data)
+    from vidchorus.moments.finder import load_finder
     from vidchorus.moments.training import FINE_TUNING, Recipe, train_finder
+    from vidchorus.processes import together
+    from vidchorus.training.checkpoint import check_output
 
-    recipe = FINE_TUNING if start else Recipe()
-    recipe = replace(recipe, n_steps=steps or recipe.n_steps, seed=seed)
-    train_finder(streams, out, start=start, recipe=recipe, device=device)
-    log.info("Wrote the finder to %s; give that folder to `vidchorus moments --model`", plain(str(out)))
+    with together(device):
+        check_output(out, resume=resume)
+        start = load_finder(model) if model or not data else None
+        recipe = FINE_TUNING if start else Recipe()
+        recipe = replace(recipe, n_steps=steps or recipe.n_steps, seed=seed)
+        train_finder(_streams(marks, data), out, start=start, recipe=recipe, resume=resume, device=device)
+        log.info("Wrote the finder to %s; give that folder to `vidchorus moments --model`", plain(str(out)))
 
 
 @evaluate.command("reactions")

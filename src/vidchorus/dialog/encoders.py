@@ -10,6 +10,7 @@ from vidchorus.dialog import evidence
 from vidchorus.dialog.batch import Batch
 from vidchorus.dialog.config import Config
 from vidchorus.dialog.layers import BiLSTM, States, pooled
+from vidchorus.training.shares import WHOLE, Share
 from vidchorus.training.vocabulary import PAD, UNKNOWN
 
 _N_LOOKS, _N_SEEN = 8, 24
@@ -36,7 +37,7 @@ class Encoders(nn.Module):
         self.history = BiLSTM(config.n_embedding, config.n_hidden)
         self.reply = BiLSTM(config.n_embedding, config.n_hidden)
 
-    def forward(self, batch: Batch) -> Encoded:
+    def forward(self, batch: Batch, share: Share = WHOLE) -> Encoded:
         config, tokens = self.config, batch["tokens"]
         if self.evidence and self.training:  # later streams will be full of words that these never used
             tokens = tokens.masked_fill(torch.rand(tokens.shape, device=tokens.device) < config.dropout, UNKNOWN)
@@ -47,7 +48,7 @@ class Encoders(nn.Module):
         video = history = None
         if "frames" in batch:
             frames = batch["frames"] * config.n_features**0.5 / 4 if config.encoder == "siglip" else batch["frames"]
-            video = self.video(self.evidence.frames(frames, batch) if self.evidence else frames, batch["shown"])
+            video = self.video(self.evidence.frames(frames, batch, share) if self.evidence else frames, batch["shown"])
         if "C" in config.inputs:
             history = self.history(functional.embedding(batch["history"], embedded), batch["history"] != PAD)
         # Each distinct reply is encoded once, however many cases it is a candidate for.
@@ -82,9 +83,9 @@ class _Evidence(nn.Module):
     def tokens(self, embedded: Tensor, batch: Batch) -> Tensor:
         return self.dropout(embedded + self.subwords(batch["subwords"], batch["subword_starts"]))
 
-    def frames(self, frames: Tensor, batch: Batch) -> Tensor:
+    def frames(self, frames: Tensor, batch: Batch, share: Share) -> Tensor:
         """A frame is told mostly by how it matches the messages, which carries over to footage never trained on."""
-        looks, told = self.looks(self.dropout(frames)), batch["told"][:, None, :, None]
+        looks, told = self.looks(share.dropout(frames, self.dropout.p, self.training)), batch["told"][:, None, :, None]
         seen = self.seen(self.sighting(batch["sightings"]) + self.sighting_looks(looks)[:, :, None]) * told
         total = seen.sum(2)  # (B, T, S, n) -> (B, T, n)
         return torch.cat([looks, total / 4, total / told.sum(2), seen.amax(2), batch["frame_notes"]], -1)

@@ -16,6 +16,7 @@ from vidchorus.dialog.spans import best_run, span_of
 from vidchorus.metrics.intervals import Estimate, bootstrap
 from vidchorus.metrics.ranking import recall_at
 from vidchorus.metrics.spans import average_precision, iou
+from vidchorus.training.shelf import Lazy, where
 from vidchorus.video.encoders import unit
 from vidchorus.video.features import text_features
 
@@ -27,23 +28,24 @@ Ranker = Callable[[Sequence[Case], Sequence[Sequence[str]]], Sequence[np.ndarray
 Locator = Callable[[Case], tuple[Span, np.ndarray, np.ndarray]]  # -> a span, frame times, and a score for each
 
 
-def _trials(cases: Sequence[Case]) -> Iterator[tuple[str, list[Case], list[list[str]]]]:
+def _trials(cases: Sequence[Case]) -> Iterator[tuple[str, Sequence[Case], list[list[str]]]]:
     """Each kind of wrong reply, with the cases that have nine of that kind and their candidates, the true one first."""
-    cases = [case for case in cases if case.replies]
-    if given := [case for case in cases if case.wrong_replies]:
+    cases = where(cases, lambda case: case.replies)
+    if given := where(cases, lambda case: case.wrong_replies):
         yield "given replies", given, [[case.replies[0], *case.wrong_replies] for case in given]
     wrong = WrongReplies(cases)
     for name, same in (("other streams", False), ("same stream", True)):
         rng = np.random.default_rng(0)
-        drawn = [(case, [case.replies[0], *wrong.draw(case, N_WRONG, same, rng)]) for case in cases]
-        if full := [(case, texts) for case, texts in drawn if len(texts) > N_WRONG]:
-            yield name, [case for case, _ in full], [texts for _, texts in full]
+        drawn = [[case.replies[0], *wrong.draw(case, N_WRONG, same, rng)] for case in cases]
+        if full := [number for number, texts in enumerate(drawn) if len(texts) > N_WRONG]:
+            yield name, Lazy(cases.__getitem__, full), [drawn[number] for number in full]
 
 
 def _scores(rank: Ranker, cases: Sequence[Case], replies: Sequence[Sequence[str]]) -> Iterator[np.ndarray]:
-    for _, alike in groupby(range(len(cases)), lambda i: (i // _BATCH, cases[i].footage is None, len(replies[i]))):
-        numbers = list(alike)
-        yield from rank([cases[i] for i in numbers], [replies[i] for i in numbers])
+    for first in range(0, len(cases), _BATCH):
+        pairs = zip(cases[first : first + _BATCH], replies[first : first + _BATCH], strict=True)
+        for _, alike in groupby(pairs, lambda pair: (pair[0].footage is None, len(pair[1]))):
+            yield from rank(*zip(*alike, strict=True))
 
 
 def _repeats(case: Case) -> bool:
@@ -169,7 +171,7 @@ def middle_locator(config: Config) -> Locator:
 
 def baseline_figures(dialog: Dialog, cases: Sequence[Case], device: str | None = None) -> dict[str, Figures]:
     """What needs no training, on the cases and frames that `dialog` gets."""
-    config, filmed = dialog.config, [case for case in cases if case.footage]
+    config, filmed = dialog.config, where(cases, lambda case: case.footage)
     rows = {"TF-IDF": reply_figures(tfidf_ranker(cases), cases)}
     if filmed and config.encoder == "siglip":
         rows["untrained SigLIP"] = reply_figures(siglip_ranker(config, device), filmed)

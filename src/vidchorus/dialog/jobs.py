@@ -1,24 +1,33 @@
 """From a folder of raw files to a checkpoint, to scores, or to the paper's tables."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
+from itertools import groupby
 from pathlib import Path
 from typing import Protocol
 
+import numpy as np
+
+from vidchorus import processes
 from vidchorus.dialog import fifa
 from vidchorus.dialog.batch import frames_of
-from vidchorus.dialog.cases import Case, Recording, cut_cases
+from vidchorus.dialog.cases import Case, Recording
 from vidchorus.dialog.config import TASKS, Architecture, Config, Inputs
 from vidchorus.dialog.evaluation import Figures, baseline_figures, model_figures
 from vidchorus.dialog.lexicon import Lexicon
 from vidchorus.dialog.model import Dialog, load_dialog
-from vidchorus.dialog.recordings import Reviewed, read_recordings, split
+from vidchorus.dialog.recordings import Reviewed, read_recordings, shelved_cases, split
 from vidchorus.dialog.training import Start, train
 from vidchorus.errors import InputError
 from vidchorus.files import StrPath
-from vidchorus.progress import log, track
+from vidchorus.progress import log
+from vidchorus.training.checkpoint import check_output
 from vidchorus.training.loop import Schedule
+from vidchorus.training.shelf import Lazy, where
 from vidchorus.training.vocabulary import read_glove
+from vidchorus.video.extraction import Request, extract_frames
+from vidchorus.video.features import grid
+from vidchorus.video.footage import Recorded, slack_for
 
 _NAMES = {"selref": "SelRef", "dual": "Dual Encoder", "triple": "Triple Encoder", "tridaf": "TriDAF+self Attn"}
 _ROWS: list[tuple[Architecture, Inputs]] = [
@@ -33,7 +42,7 @@ _ROWS: list[tuple[Architecture, Inputs]] = [
 
 
 class Data(Protocol):
-    def cases(self, part: str, config: Config) -> list[Case]:
+    def cases(self, part: str, config: Config) -> Sequence[Case]:
         """The cases of "train", "val" or "test"."""
 
 
@@ -50,38 +59,69 @@ class Recordings:
     train: Sequence[Recording]
     val: Sequence[Recording]
     test: Sequence[Recording]
+    device: str | None = None
+    ray: str | None = None  # the address of a cluster that encodes the frames
 
-    def cases(self, part: str, config: Config) -> list[Case]:
+    def cases(self, part: str, config: Config) -> Sequence[Case]:
+        """With their frames in the feature cache. Those in the unreadable parts of a video are left out."""
         stride = 10.0 if part == "train" else 30.0  # overlapping pieces give more to learn from
-        recordings = enumerate(getattr(self, part))
-        return [
-            c for seed, each in recordings for c in cut_cases(each, fragment=config.fragment, stride=stride, seed=seed)
-        ]
+        cases = shelved_cases(getattr(self, part), config.fragment, stride)
+        if not (
+            config.sees and (damaged := extract_frames(_requests(cases, config), device=self.device, ray=self.ray))
+        ):
+            return cases
+        errors: dict[object, InputError] = {}
+
+        def is_readable(case: Case) -> bool:
+            if isinstance(case.footage, Recorded) and case.footage.video in damaged:
+                try:
+                    frames_of(case, config)
+                except InputError as error:
+                    errors.setdefault(case.footage.video, error)
+                    return False
+            return True
+
+        readable = where(cases, is_readable)
+        for error in errors.values():
+            log.warning("Left out the cases whose frames can't be read: %s", error)
+        return readable
+
+
+def _requests(cases: Sequence[Case], config: Config) -> Iterator[Request]:
+    for footage, its_cases in groupby(cases, lambda case: case.footage):
+        if isinstance(footage, Recorded) and isinstance(footage.video, Path):
+            times = np.unique(np.concatenate([grid(*case.fragment, config.step) for case in its_cases]))
+            yield Request(footage.video, times, config.encoder, slack_for(config.step))
 
 
 def open_data(
-    folder: StrPath, reviewed: Mapping[Path, Reviewed] | None = None, *, whole: bool = False, device: str | None = None
+    folder: StrPath,
+    reviewed: Mapping[Path, Reviewed] | None = None,
+    *,
+    whole: bool = False,
+    device: str | None = None,
+    ray: str | None = None,
 ) -> Data:
     """Twitch-FIFA, or recordings and chat files. Those are scored on a held-out fifth or, if `whole`, all of them."""
     if fifa.is_fifa(folder := Path(folder)):
+        if ray is not None:
+            raise InputError(f"{folder}: Twitch-FIFA's frames are encoded already; leave --ray out")
         return Fifa(folder)
     training, held_out = split(read_recordings(folder, reviewed, device))
     if not held_out and not whole:
         raise InputError(f"{folder}: a split needs two recordings with video, or two without; add more")
-    return Recordings(training, held_out, [*training, *held_out] if whole else held_out)
+    scored = Lazy(training.load, [*training.numbers, *held_out.numbers]) if whole else held_out
+    return Recordings(training, held_out, scored, device, ray)
 
 
-def _cases(data: Data, part: str, config: Config) -> list[Case]:
-    """The cases that `config` can use, with their frames encoded."""
-    cases = [case for case in data.cases(part, config) if case.footage or "C" in config.inputs]
+def _cases(data: Data, part: str, config: Config) -> Sequence[Case]:
+    """The cases that `config` can use."""
+    cases = where(data.cases(part, config), lambda case: case.footage or "C" in config.inputs)
     if not cases:
         raise InputError(
             f"the {part} recordings give no case: one needs four messages in 20 s, then one of three words"
             f"{'' if 'C' in config.inputs else ', and video'}; add longer or busier recordings"
         )
-    if isinstance(data, Recordings) and config.sees:
-        for case in track([case for case in cases if case.footage], f"Encoding the {part} frames"):
-            frames_of(case, config)
     return cases
 
 
@@ -96,6 +136,8 @@ def train_dialog(
     resume: bool = False,
     device: str | None = None,
 ) -> Dialog:
+    if folder is not None:  # before hours go into encoding frames
+        check_output(folder, resume=resume)
     config = replace(config, pretokenized=isinstance(data, Fifa))
     cases = _cases(data, "train", config)
     if config.sees and not any(case.footage for case in cases):
@@ -131,7 +173,7 @@ def paper_tables(
     resume: bool = False,
     device: str | None = None,
 ) -> dict[str, dict[str, Figures]]:
-    """Tables 1 to 3: every model and input mode, trained and scored on each task."""
+    """Tables 1 to 3: every model and input mode, trained and scored on each task. Only the first process scores."""
     tables: dict[str, dict[str, Figures]] = {}
     # Without a test split of its own, choosing a checkpoint on validation would flatter the figures.
     validate = isinstance(data, Fifa)
@@ -144,6 +186,9 @@ def paper_tables(
             dialog = train_dialog(
                 data, row, schedule, where, glove=glove, validate=validate, resume=resume, device=device
             )
-            rows[label(row)] = model_figures(dialog, _cases(data, "test", dialog.config))
-        rows |= baseline_figures(dialog, _cases(data, "test", dialog.config), device)
+            test = _cases(data, "test", dialog.config)
+            if not processes.index():
+                rows[label(row)] = model_figures(dialog, test)
+        if not processes.index():
+            rows |= baseline_figures(dialog, test, device)
     return tables

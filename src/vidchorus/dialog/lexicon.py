@@ -3,10 +3,12 @@
 import math
 import re
 import zlib
+from array import array
 from collections import Counter
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from functools import lru_cache
+from itertools import accumulate, chain, pairwise
 from typing import Any
 
 import numpy as np
@@ -21,6 +23,7 @@ N_SPELLING = 128
 _MIN_STREAMS = 4
 _USER_NAME = re.compile(r"(?i)^\w*(?:[a-z0-9]_|_[a-z0-9]|[a-z]{3}\d+$)")
 _UNSEEN_VISUAL = -1.5
+_N_KEPT_TOKENS = 20_000  # whose subwords and spelling are remembered
 _N_TELLING, _N_TELLING_ANYWAY = 12, 3
 
 
@@ -36,7 +39,7 @@ class Words:
     visual: float  # log odds that this describes a picture rather than being chat
 
 
-@lru_cache(maxsize=200_000)
+@lru_cache(maxsize=_N_KEPT_TOKENS)
 def subwords(token: str) -> np.ndarray:
     """Hashes of a token's runs of three and four characters."""
     marked = f"<{token[:24]}>"
@@ -44,7 +47,7 @@ def subwords(token: str) -> np.ndarray:
     return np.array([zlib.crc32(run.encode()) for run in runs], np.int64)
 
 
-@lru_cache(maxsize=200_000)
+@lru_cache(maxsize=_N_KEPT_TOKENS)
 def spelling(token: str) -> np.ndarray:
     """A unit vector whose dot product with another is about the share of subwords that the tokens have in common."""
     hashes = subwords(token)
@@ -58,6 +61,7 @@ class Lexicon:
     ) -> None:
         self.rarity, self.visual, self.pretokenized = dict(rarity), dict(visual or {}), pretokenized
         self.vocabulary = Vocabulary(self.rarity)
+        self.n_kept = 0  # how many messages' readings to remember, for training, which asks for them again
         self._kept: dict[str, Words] = {}
 
     @classmethod
@@ -66,20 +70,26 @@ class Lexicon:
 
         Regulars are named in many streams, so authors' names and tokens shaped like user names stay out too.
         """
-        streams: dict[str, set[str]] = {}
-        for case in cases:
-            streams.setdefault(case.group or case.stream, set()).update(case.history.texts, case.replies)
-        names = {author.lower().lstrip("@") for case in cases for author in case.history.authors or () if author}
+        streams: dict[str, array[int]] = {}
+        for number, case in enumerate(cases):
+            streams.setdefault(case.group or case.stream, array("q")).append(number)
+        authors: set[str | None] = set()
         n_messages: Counter[str] = Counter()
         n_streams: Counter[str] = Counter()
-        for texts in streams.values():
+        total = 1
+        for numbers in streams.values():  # one group's messages in memory at a time
+            texts: set[str] = set()
+            for case in map(cases.__getitem__, numbers):
+                texts.update(case.history.texts, case.replies)
+                authors.update(case.history.authors or ())
             counts = Counter(token for tokens in _split(texts, config.pretokenized) for token in set(tokens))
-            n_messages += counts
+            n_messages.update(counts)
             n_streams.update(counts.keys())
+            total += len(texts)
+        names = {author.lower().lstrip("@") for author in authors if author}
         needed = min(_MIN_STREAMS, max(2, len(streams) // 2))
         common = (token for token, n in n_streams.items() if n >= needed and token.lower() not in names)
         shared = Counter({token: n_messages[token] for token in common if not _USER_NAME.search(token)})
-        total = sum(map(len, streams.values())) + 1
         words = Vocabulary.from_counts(shared, max_size=config.n_words).ids
         rarity = {word: round(1 - math.log(shared[word]) / math.log(total), 3) for word in words}
         return cls(rarity, visual, pretokenized=config.pretokenized)
@@ -87,27 +97,31 @@ class Lexicon:
     def to_json(self) -> dict[str, Any]:
         return {"rarity": self.rarity, "visual": self.visual, "pretokenized": self.pretokenized}
 
-    def keep(self, texts: Iterable[str]) -> None:
-        """Read now the texts that training will ask for again and again."""
-        self._kept |= self.read(texts)
+    def tokens(self, texts: Iterable[str]) -> list[list[str]]:
+        # A message of punctuation alone is still a message.
+        return [tokens[:MAX_TOKENS] or ["."] for tokens in _split(texts, self.pretokenized)]
 
     def read(self, texts: Iterable[str]) -> dict[str, Words]:
         distinct = dict.fromkeys(texts)
         words = {text: self._kept[text] for text in distinct if text in self._kept}
         if new := [text for text in distinct if text not in words]:
-            words |= zip(new, map(self._words, new, _split(new, self.pretokenized)), strict=True)
+            read = dict(zip(new, self._words(new), strict=True))
+            words |= read
+            if len(self._kept) + len(read) <= self.n_kept:  # cases come in random order, so any are as good as others
+                self._kept |= read
         return words
 
-    def _words(self, text: str, tokens: list[str]) -> Words:
-        tokens = tokens[:MAX_TOKENS] or ["."]  # a message of punctuation alone is still a message
-        return Words(
-            text,
-            tokens,
-            np.array([zlib.crc32(token.encode()) for token in tokens], np.int64),
-            np.array([self.rarity.get(token, 1.0) for token in tokens], np.float32),
-            np.array([tokens.index(token) == i for i, token in enumerate(tokens)]),
-            sum(self.visual.get(token, _UNSEEN_VISUAL) for token in set(tokens)),
-        )
+    def _words(self, texts: Sequence[str]) -> Iterator[Words]:
+        messages = self.tokens(texts)
+        flat = list(chain.from_iterable(messages))
+        keys = np.array([zlib.crc32(token.encode()) for token in flat], np.int64)
+        rarity = np.array([self.rarity.get(token, 1.0) for token in flat], np.float32)
+        fresh = np.array([tokens.index(token) == i for tokens in messages for i, token in enumerate(tokens)])
+        spans = pairwise(accumulate(map(len, messages), initial=0))
+        for text, tokens, (a, b) in zip(texts, messages, spans, strict=True):
+            # An exact sum, since a set's order differs from one run to the next and would break ties differently.
+            visual = math.fsum([self.visual.get(token, _UNSEEN_VISUAL) for token in set(tokens)])
+            yield Words(text, tokens, keys[a:b], rarity[a:b], fresh[a:b], visual)
 
 
 def _split(texts: Iterable[str], pretokenized: bool) -> list[list[str]]:

@@ -1,21 +1,23 @@
 """A folder of recordings and chat files, as a data set."""
 
+import io
 import zlib
-from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, replace
 from pathlib import Path
+from typing import Any
+
+import polars as pl
 
 from vidchorus.chat import Chat, clean, coverage_warnings, read_chat
-from vidchorus.dialog.cases import Recording, Span
+from vidchorus.dialog.cases import Case, History, Recording, Span, cut_cases
 from vidchorus.errors import InputError
 from vidchorus.progress import log, track
 from vidchorus.training.labels import LABELS_FILE, Labels, read_labels
+from vidchorus.training.shelf import Lazy, shelve
 from vidchorus.video.decode import Video
-from vidchorus.video.footage import Recorded
-from vidchorus.video.listing import find_files, find_videos
-
-CHAT_SUFFIXES = (".json", ".jsonl", ".csv", ".tsv", ".txt", ".log", ".xml", ".gz")
-_CHAT_ENDINGS = (*CHAT_SUFFIXES[::-1], ".live_chat", ".rechat", ".chat", "_chat", "-chat", " - chat", " chat")
+from vidchorus.video.footage import Footage, Recorded
+from vidchorus.video.pairing import name_key, pair_files
 
 
 @dataclass(frozen=True)
@@ -28,40 +30,40 @@ class Reviewed:
 
 def read_recordings(
     folder: Path, reviewed: Mapping[Path, Reviewed] | None = None, device: str | None = None
-) -> dict[str, list[Recording]]:
-    """Every chat file in `folder` and below, with the video of the same name if there is one, by group.
+) -> Sequence[Recording]:
+    """Every chat file in `folder` and below, with its video if it has one. The messages wait on disk.
 
     Marks come from labels.json or from `reviewed`, whose keys are resolved paths. An unusable file is reported.
     """
-    if not folder.is_dir():
-        raise InputError(f"{folder}: no such folder; name one that holds recordings and their chat files")
-    videos = {_name(path.relative_to(folder).with_suffix("")): path for path in find_videos(folder)}
+    pairing = pair_files(folder)
+    for each in (*pairing.ambiguous, *pairing.unpaired):
+        log.warning("Left out %s: %s", each.path, each.reason)
     labels = read_labels(folder / LABELS_FILE) if (folder / LABELS_FILE).is_file() else {}
-    labels = {_name(Path(name)): each for name, each in labels.items()}
-    files = [path for path in find_files(folder, CHAT_SUFFIXES) if path.name not in (LABELS_FILE, "moments.json")]
-    groups: dict[str, list[Recording]] = {}
-    names: set[str] = set()
-    for path in track(files, "Reading chats"):
-        name = _name(path.relative_to(folder))
-        if name in names:  # two exports of one chat could land on both sides of the split
-            log.warning("Left out %s: another chat file has the same name", path)
-            continue
-        video, label = videos.get(name), labels.get(name)
-        review = reviewed.get(video.resolve()) if video and reviewed else None
-        try:
-            recording = _recording(name, path, video, label, review, device)
-        except InputError as error:
-            log.warning("Left out %s", error)
-            continue
-        names.add(name)
-        groups.setdefault(recording.group or name, []).append(recording)
-    if not groups:
+    labels = {name_key(name): each for name, each in labels.items()}
+    emptied: list[Recording] = []
+
+    def tables() -> Iterator[tuple[int, bytes]]:
+        for pair in track(pairing.pairs, "Reading chats"):
+            name, review = name_key(pair.name), reviewed.get(pair.video.resolve()) if pair.video and reviewed else None
+            try:
+                recording = _recording(name, pair.chat, pair.video, labels.get(name), review, device)
+            except InputError as error:
+                log.warning("Left out %s", error)
+                continue
+            recording.chat.messages.write_ipc(table := io.BytesIO())
+            emptied.append(_holding(recording, recording.chat.messages.clear()))
+            yield len(emptied) - 1, table.getvalue()
+
+    recordings = shelve(tables(), lambda record: _holding(emptied[record[0]], pl.read_ipc(record[1])))
+    if not recordings:
         raise InputError(f"{folder}: holds no chat file that can be read; put each beside its video, under one name")
-    for name in videos.keys() - names:
-        log.warning("Left out %s: it has no usable chat file of the same name", videos[name])
-    for name in labels.keys() - names:
+    for name in sorted(labels.keys() - {each.name for each in emptied}):
         log.warning("%s names %r, which has no usable chat file", folder / LABELS_FILE, name)
-    return groups
+    return recordings
+
+
+def _holding(recording: Recording, messages: pl.DataFrame) -> Recording:
+    return replace(recording, chat=replace(recording.chat, messages=messages))
 
 
 def _recording(
@@ -79,19 +81,36 @@ def _recording(
     return Recording(name, clean(chat), footage, marks, label.group if label else name)
 
 
-def _name(path: Path) -> str:
-    """What a chat file and its video have in common: `a/Game 1.live_chat.json.gz` is `a/game 1`."""
-    name = path.as_posix().lower()
-    for ending in _CHAT_ENDINGS:
-        name = name.removesuffix(ending)
-    return name
-
-
-def split(groups: Mapping[str, list[Recording]]) -> tuple[list[Recording], list[Recording]]:
+def split(recordings: Sequence[Recording]) -> tuple[Lazy[Recording], Lazy[Recording]]:
     """Training and validation recordings. A fifth of the groups is held out, of those with video and those without."""
-    parts: tuple[list[Recording], list[Recording]] = ([], [])
-    for has_video in (True, False):
-        kind = [name for name, group in groups.items() if any(each.footage for each in group) == has_video]
-        for rank, name in enumerate(sorted(kind, key=lambda name: zlib.crc32(name.encode()))):
+    groups: dict[str, list[int]] = {}
+    filmed: set[str] = set()
+    for number, each in enumerate(recordings):
+        groups.setdefault(each.group or each.name, []).append(number)
+        if each.footage:
+            filmed.add(each.group or each.name)
+    parts: tuple[list[int], list[int]] = ([], [])
+    for kind in (filmed, groups.keys() - filmed):
+        for rank, name in enumerate(sorted(kind, key=lambda name: (zlib.crc32(name.encode()), name))):
             parts[rank % 5 == 1].extend(groups[name])
-    return parts
+    return Lazy(recordings.__getitem__, parts[0]), Lazy(recordings.__getitem__, parts[1])
+
+
+def shelved_cases(recordings: Iterable[Recording], fragment: float, stride: float) -> Sequence[Case]:
+    """The cases of all `recordings`, which wait on disk."""
+    sources: list[tuple[Footage | None, str, str | None]] = []
+
+    def records() -> Iterator[tuple]:
+        for number, each in enumerate(recordings):
+            sources.append((each.footage, each.name, each.group))
+            for case in cut_cases(each, fragment=fragment, stride=stride, seed=number):
+                said = case.history
+                yield number, (said.texts, said.times, said.authors), case.replies, case.fragment, case.spans
+
+    def build(record: list[Any]) -> Case:
+        number, history, replies, (start, end), spans = record
+        footage, stream, group = sources[number]
+        spans = spans and [(a, b) for a, b in spans]
+        return Case(History(*history), replies, footage, (start, end), spans, stream, group=group)
+
+    return shelve(records(), build)

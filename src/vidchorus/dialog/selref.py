@@ -14,6 +14,9 @@ from vidchorus.dialog.batch import Batch
 from vidchorus.dialog.config import Config
 from vidchorus.dialog.encoders import Encoded, Encoders
 from vidchorus.dialog.layers import CrossAttention, States, pooled
+from vidchorus.training.shares import WHOLE, Share
+
+_OF_ALL_CASES = ("tokens", "replies", "subwords", "subword_starts", "rarity")  # the rest of a batch has a row a case
 
 
 class Verdict(NamedTuple):
@@ -60,23 +63,33 @@ class DialogModel(nn.Module):
         verdict = self.compare(video, encoded.history, encoded.replies)
         return verdict if encoded.bias is None else verdict._replace(replies=verdict.replies + encoded.bias)
 
-    def forward(self, batch: Batch) -> tuple[Tensor, Tensor | None]:
+    def forward(self, batch: Batch, share: Share = WHOLE) -> tuple[Tensor, Tensor | None]:
         """Logits of the replies (B, K) and, given video and a model that localizes, of the frames (B, K, T)."""
-        encoded = self.encoders(batch)
+        encoded = self.encoders(batch, share)
         verdict = self.judge(encoded)
         if encoded.video is None or not self.config.localize:
             return verdict.replies, None
         return verdict.replies, self.localizer(encoded.video, verdict.u, verdict.r)
 
-    def loss(self, batch: Batch) -> Tensor:
-        """(15), averaged over the batch."""
-        prediction, frames = self._softmax_loss(batch) if self.config.evidence else self._margin_loss(batch)
+    def loss(self, batch: Batch, share: Share = WHOLE) -> Tensor:
+        """(15), averaged over the `share` of the batch's cases."""
+        if share.is_whole:
+            return self._losses(batch, share).mean()
+        margin = 0 if self.config.evidence else 1  # the margin loss takes wrong inputs from the cases on either side
+        rows = torch.arange(share.start - margin, share.stop + margin, device=batch["tokens"].device) % share.n
+        own = {name: each if name in _OF_ALL_CASES else each[rows] for name, each in batch.items()}
+        offered, own["candidates"] = own["candidates"].unique(return_inverse=True)
+        own["replies"] = own["replies"][offered]
+        return self._losses(own, share)[margin : len(rows) - margin].mean()
+
+    def _losses(self, batch: Batch, share: Share) -> Tensor:
+        prediction, frames = self._softmax_loss(batch, share) if self.config.evidence else self._margin_loss(batch)
         if frames is None:
-            return prediction.mean()
+            return prediction
         truth = batch["labels"][:, None].expand_as(frames).to(frames.dtype)
         entropy = functional.binary_cross_entropy_with_logits(frames, truth, reduction="none").mean(1)  # (19), (20)
         localization = (entropy * batch["shown"]).sum(1) * batch["labelled"]
-        return (prediction + self.config.localization_weight * localization).mean()
+        return prediction + self.config.localization_weight * localization
 
     def _margin_loss(self, batch: Batch) -> tuple[Tensor, Tensor | None]:
         """(16) to (18), given each case's true reply.
@@ -101,12 +114,12 @@ class DialogModel(nn.Module):
             return prediction, None
         return prediction, self.localizer(video, matched.u[:, :1], matched.r[:, :1])
 
-    def _softmax_loss(self, batch: Batch) -> tuple[Tensor, Tensor | None]:
+    def _softmax_loss(self, batch: Batch, share: Share) -> tuple[Tensor, Tensor | None]:
         """The default preset's loss. The first reply is the true one, and the last is the history's last message.
 
         Frames are localized with each of those two, since the last message stands in where no reply is given.
         """
-        replies, frames = self(batch)
+        replies, frames = self(batch, share)
         ranked = replies[:, :-1].masked_fill(~batch["offered"], -torch.inf)
         return -ranked.log_softmax(1)[:, 0], None if frames is None else frames[:, [0, -1]]
 

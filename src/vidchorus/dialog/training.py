@@ -1,6 +1,6 @@
 """Training a dialog model on cases."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from itertools import chain
 
@@ -16,6 +16,7 @@ from vidchorus.dialog.model import KIND, Dialog
 from vidchorus.dialog.selref import DialogModel
 from vidchorus.files import StrPath
 from vidchorus.training.loop import Schedule, Task, fit
+from vidchorus.training.shares import Share
 from vidchorus.training.vocabulary import UNKNOWN
 
 SCHEDULES = {
@@ -26,6 +27,8 @@ SCHEDULES = {
     "default": Schedule(900, 40, 4e-3, validate_every=150, n_warmup=50, cosine=True, weight_decay=0.05),
 }
 _N_TOPIC_CASES = 20_000
+_N_KEPT_MESSAGES = 20_000  # about 1 kB each
+_N_TOKENIZED = 100  # histories in one call
 _N_SAME, _N_WRONG = 5, 11  # wrong replies from the case's own stream, and in all
 
 
@@ -51,7 +54,7 @@ def train(
     """Train, and keep the weights that score best on `validation`; with no such cases, the last ones."""
     torch.manual_seed(schedule.seed)
     lexicon, dialog = start.lexicon, Dialog.new(config, start.lexicon)
-    lexicon.keep(text for case in chain(cases, validation) for text in chain(case.history.texts, case.replies))
+    lexicon.n_kept = _N_KEPT_MESSAGES
     embeddings = dialog.network.encoders.words.weight.data
     if not start.vectors:  # the paper's equations expect vectors about as long as GloVe's
         embeddings += topic_vectors(cases, lexicon, config.n_embedding) * (1 if config.evidence else 4)
@@ -68,7 +71,9 @@ def train(
 
     def loss(network: DialogModel, batches: list[Batch], _step: int) -> torch.Tensor:
         sizes = [len(batch["candidates"]) for batch in batches]
-        return torch.stack([network.loss(b) * n for b, n in zip(batches, sizes, strict=True)]).sum() / sum(sizes)
+        shares = map(Share.own, sizes)
+        losses = [network.loss(b, share) * (share.n * share.weight) for b, share in zip(batches, shares, strict=True)]
+        return torch.stack(losses).sum() / sum(sizes)
 
     validate = (lambda _: validation_score(dialog, validation)) if validation else None
     task = Task(KIND, dialog.settings, len(cases), collate, loss, validate)
@@ -78,11 +83,7 @@ def train(
 
 def topic_vectors(cases: Sequence[Case], lexicon: Lexicon, width: int) -> torch.Tensor:
     """(words, width) starting embeddings, in which words that share histories lie close: latent semantic analysis."""
-    histories = [case.history.texts for case in cases[:: 1 + len(cases) // _N_TOPIC_CASES] if case.stream]
-    rows = [
-        np.unique(lexicon.vocabulary.encode(t for words in lexicon.read(texts).values() for t in words.tokens))
-        for texts in histories
-    ]
+    rows = list(_history_words(cases[:: 1 + len(cases) // _N_TOPIC_CASES], lexicon))
     words = np.concatenate([np.zeros(0, np.int64), *rows])
     documents = np.repeat(np.arange(len(rows)), [len(row) for row in rows])
     counts = np.bincount(words, minlength=len(lexicon.vocabulary))
@@ -95,6 +96,15 @@ def topic_vectors(cases: Sequence[Case], lexicon: Lexicon, width: int) -> torch.
     _, strengths, topics = torch.svd_lowrank(table, q=width + 16, niter=4)
     vectors = (topics * strengths.sqrt())[:, 1 : width + 1]  # the first only tells how common a word is
     return torch.nn.functional.normalize(vectors, dim=1) * torch.from_numpy(counts / 30).float().clamp(max=1)[:, None]
+
+
+def _history_words(cases: Sequence[Case], lexicon: Lexicon) -> Iterator[np.ndarray]:
+    """The distinct word ids of each history from a real stream."""
+    for first in range(0, len(cases), _N_TOKENIZED):
+        histories = [case.history.texts for case in cases[first : first + _N_TOKENIZED] if case.stream]
+        texts = list(set(chain(*histories)))
+        ids = dict(zip(texts, map(lexicon.vocabulary.encode, lexicon.tokens(texts)), strict=True))
+        yield from (np.unique([i for text in history for i in ids[text]]) for history in histories)
 
 
 def _many_replies(

@@ -15,7 +15,7 @@ from vidchorus.files import StrPath
 from vidchorus.moments.features import N_SIGNALS, N_STYLES, Features
 from vidchorus.moments.lexicon import LAGS, N_MEANS, N_TRAITS, N_WORD_INPUTS, Lexicon
 from vidchorus.moments.timeline import STEP, Timeline
-from vidchorus.training.checkpoint import MODEL_FILE, checkpoint_version, load_checkpoint, save_checkpoint
+from vidchorus.training.checkpoint import checkpoint_version, load_checkpoint, save_checkpoint
 
 KIND = "reactions"
 DILATIONS = (1, 2, 4, 8, 16, 1, 2)
@@ -93,11 +93,6 @@ def weight_shapes(n_members: int, width: int) -> dict[str, tuple[int, ...]]:
         "exit_bias": (N_OUTPUTS * STEP, 1),
     }
     return {name: (n_members, *shape) for name, shape in shapes.items()}
-
-
-def check_unused(folder: StrPath) -> None:
-    if Path(folder).is_file() or Path(folder, MODEL_FILE).exists():
-        raise InputError(f"{folder}: already holds a checkpoint, or is a file; name another folder")
 
 
 def load_finder(folder: StrPath | None = None) -> Finder:

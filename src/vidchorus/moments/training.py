@@ -1,8 +1,10 @@
 """Training the reaction finder."""
 
+import hashlib
 from collections import Counter
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import asdict, dataclass, replace
+from pathlib import Path
 
 import numpy as np
 import polars as pl
@@ -10,6 +12,7 @@ import torch
 from torch import nn
 from torch.nn import functional as F
 
+from vidchorus import processes
 from vidchorus.errors import InputError
 from vidchorus.files import StrPath
 from vidchorus.metrics.spans import iou
@@ -24,7 +27,6 @@ from vidchorus.moments.finder import (
     N_OUTPUTS,
     REACH,
     Finder,
-    check_unused,
     stack_inputs,
     weight_shapes,
 )
@@ -32,7 +34,9 @@ from vidchorus.moments.lexicon import LAGS, TYPICAL_LAG, Lexicon, count_words, e
 from vidchorus.moments.slurs import is_offensive
 from vidchorus.moments.timeline import STEP, moving_mean
 from vidchorus.progress import log
+from vidchorus.training.checkpoint import STAGES, check_output
 from vidchorus.training.loop import Schedule, Task, fit, weights_of
+from vidchorus.training.shares import WHOLE, Share
 
 MIN_GROUPS = 5  # a word is learned only if this many groups of streams use it, which leaves out viewers' names
 CROP = 256  # steps in a training example
@@ -70,7 +74,7 @@ class Network(nn.Module):
             start = torch.empty(shape).uniform_(-bound, bound) - 2 * (name == "exit_bias")
             self.register_parameter(name, nn.Parameter(start))
 
-    def forward(self, inputs: torch.Tensor) -> torch.Tensor:
+    def forward(self, inputs: torch.Tensor, share: Share = WHOLE) -> torch.Tensor:
         """(M, N_INPUTS, B, T + 2 * REACH) to (M, N_OUTPUTS, B, STEP * T)."""
         w = dict(self.named_parameters())
         n_members, _, n_crops, _ = inputs.shape
@@ -82,7 +86,7 @@ class Network(nn.Module):
         x = mix(w["entry"], inputs, w["entry_bias"]) * gate  # (M, C, B, steps)
         for layer, d in enumerate(DILATIONS):
             taps = torch.cat([x[..., : -2 * d], x[..., d:-d], x[..., 2 * d :]], 1)
-            kept = F.dropout(x.new_full((*x.shape[:3], 1), 0.5), self.dropout, self.training)
+            kept = share.dropout(x.new_full((*x.shape[:3], 1), 0.5), self.dropout, self.training, axis=2)
             x = x[..., d:-d] + mix(w["layers"][:, layer], taps, w["layers_bias"][:, layer]).relu() * kept
         y = mix(w["exit"], x, w["exit_bias"]).view(n_members, N_OUTPUTS, STEP, n_crops, -1)
         return y.permute(0, 1, 3, 4, 2).flatten(3)
@@ -94,11 +98,12 @@ def train_finder(
     *,
     start: Finder | None = None,
     recipe: Recipe | None = None,
+    resume: bool = False,
     device: str | None = None,
 ) -> Finder:
     """Train a finder, from scratch or onward from `start`, and write it to `folder` if one is named."""
     if folder is not None:
-        check_unused(folder)
+        check_output(folder, resume=resume)
     if not any(len(stream.highlights) for stream in streams):
         raise InputError("no highlight is marked in these streams; keep or add at least one moment")
     recipe = recipe or (FINE_TUNING if start else Recipe())
@@ -121,10 +126,11 @@ def train_finder(
         weight_decay=recipe.weight_decay,
         seed=recipe.seed,
     )
-    fit(network, _task(streams, word_signals, recipe, n_members), schedule, device=device)
+    stage = None if folder is None else Path(folder, STAGES, "network")  # it is no finder without its lexicon
+    fit(network, _task(streams, word_signals, recipe, network), schedule, stage, resume=resume, device=device)
     finder = Finder(lexicon, weights_of(network), trained_on)
     if folder is not None:
-        finder.save(folder)
+        processes.on_first(lambda: finder.save(folder))
     return finder
 
 
@@ -204,8 +210,9 @@ def _targets(stream: Stream) -> np.ndarray:
     return targets
 
 
-def _task(streams: Sequence[Stream], word_signals: list[np.ndarray], recipe: Recipe, n_members: int) -> Task:
-    half = CROP // 2
+def _task(streams: Sequence[Stream], word_signals: list[np.ndarray], recipe: Recipe, untrained: Network) -> Task:
+    weights = weights_of(untrained)
+    half, n_members = CROP // 2, len(weights["entry"])
     inputs = [stack_inputs(s.features, w, half + REACH) for s, w in zip(streams, word_signals, strict=True)]
     targets = [np.pad(_targets(stream), ((0, 0), (half * STEP, half * STEP))) for stream in streams]
     n_steps = np.array([len(stream.timeline.steps) for stream in streams])
@@ -228,8 +235,13 @@ def _task(streams: Sequence[Stream], word_signals: list[np.ndarray], recipe: Rec
         return torch.from_numpy(x), torch.from_numpy(y)
 
     def loss(network: Network, batch: tuple[torch.Tensor, torch.Tensor], step: int) -> torch.Tensor:
-        x, y = batch
-        errors = F.binary_cross_entropy_with_logits(network(x), y[:, :-1], reduction="none") * y[:, -1:]
-        return errors.mean((0, 2, 3)) @ x.new_tensor(_HEAD_WEIGHTS)
+        share = Share.own(recipe.batch_size)
+        x, y = (share.of(each, axis=2) for each in batch)
+        errors = F.binary_cross_entropy_with_logits(network(x, share), y[:, :-1], reduction="none") * y[:, -1:]
+        return errors.mean((0, 2, 3)) @ x.new_tensor(_HEAD_WEIGHTS) * share.weight
 
-    return Task(KIND, {}, recipe.batch_size, collate, loss, None)
+    # What a resumed run must share with the one that it continues.
+    digest = hashlib.sha256(" ".join(stream.fingerprint for stream in streams).encode())
+    for array in (*targets, *weights.values()):
+        digest.update(array.tobytes())
+    return Task(KIND, {"recipe": asdict(recipe), "data": digest.hexdigest()}, recipe.batch_size, collate, loss, None)

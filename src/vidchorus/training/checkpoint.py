@@ -14,6 +14,8 @@ from vidchorus.files import StrPath, replacing
 
 FORMAT = 1
 MODEL_FILE = "model.safetensors"
+RESUME_FILE = "resume.safetensors"
+STAGES = "stages"  # the folder, inside a checkpoint's, for the stages before the last
 SHIPPED = Path(__file__).parent.parent / "weights"
 
 
@@ -24,6 +26,18 @@ def save_checkpoint(
     header = {"vidchorus": json.dumps({"format": FORMAT, "kind": kind, "settings": settings})}
     with replacing(Path(folder, file)) as partial:
         partial.write_bytes(save({name: np.asarray(array, order="C") for name, array in arrays.items()}, header))
+
+
+def check_output(folder: StrPath, *, resume: bool, stages: bool = True) -> None:
+    """Refuse a folder in which training would overwrite something. `stages` counts those as part of its run."""
+    folder = Path(folder)
+    if folder.is_file():
+        raise InputError(f"{folder}: this is a file; name a folder for the checkpoint")
+    can_resume = (folder / RESUME_FILE).exists() or (stages and any((folder / STAGES).glob(f"*/{RESUME_FILE}")))
+    if can_resume and not resume:
+        raise InputError(f"{folder}: already holds a run; continue it with --resume, or name another folder")
+    if not can_resume and (folder / MODEL_FILE).exists():
+        raise InputError(f"{folder}: already holds a checkpoint, with nothing to resume from; name another folder")
 
 
 def _model_path(folder: StrPath | None, kind: str, file: str = MODEL_FILE) -> Path:

@@ -3,24 +3,25 @@
 import hashlib
 import json
 import math
-from collections.abc import Callable, Mapping
+import time
+from collections.abc import Callable, Iterator, Mapping
 from dataclasses import asdict, dataclass, field
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 import torch
-from accelerate import Accelerator, DistributedDataParallelKwargs
 from accelerate.utils import send_to_device
 from torch import nn
 
-from vidchorus.devices import pick_device
+from vidchorus import processes
 from vidchorus.errors import InputError
 from vidchorus.files import StrPath
 from vidchorus.progress import log, track
-from vidchorus.training.checkpoint import MODEL_FILE, load_checkpoint, save_checkpoint
+from vidchorus.training.checkpoint import RESUME_FILE, check_output, load_checkpoint, save_checkpoint
 
-RESUME_FILE = "resume.safetensors"
+SAVE_SECONDS = 60.0  # between saves, where validations are further apart
+_SAVE_COST = 0.02  # but never more than this share of the time goes into them
 
 
 @dataclass(frozen=True)
@@ -52,7 +53,7 @@ class Task:
     settings: Mapping[str, Any]  # stored in the checkpoint: all that is needed to build the model again
     n_examples: int
     collate: Callable[[np.ndarray, np.random.Generator], Any]  # example numbers -> tensors, or a dict or tuple of them
-    loss: Callable[[Any, Any, int], torch.Tensor]  # (model, batch, step) -> mean loss
+    loss: Callable[[Any, Any, int], torch.Tensor]  # (model, batch, step) -> the loss of its own `Share`
     validate: Callable[[Any], float] | None  # model -> a score, higher is better; None keeps the last weights
 
 
@@ -62,17 +63,11 @@ class History:
     best_step: int = 0
     best_score: float | None = None
     validations: list[dict[str, float]] = field(default_factory=list)
+    loss_sum: float = 0.0  # of the steps since the last validation
 
-
-class _Objective(nn.Module):
-    """Makes the loss a forward pass, which is what distributed training hooks into."""
-
-    def __init__(self, model: nn.Module, task: Task) -> None:
-        super().__init__()
-        self.model, self.loss = model, task.loss
-
-    def forward(self, batch: Any, step: int) -> torch.Tensor:
-        return self.loss(self.model, batch, step)
+    @property
+    def validated(self) -> int:
+        return int(self.validations[-1]["step"]) if self.validations else 0
 
 
 def weights_of(model: nn.Module) -> dict[str, np.ndarray]:
@@ -91,55 +86,80 @@ def fit(
     """Train `model`, and leave it in eval mode with its best weights. Seed torch before building it.
 
     `folder` gets the best weights, and the state to resume from. A step's batch and dropout depend only on the seed
-    and the step's number, so a resumed run equals an uninterrupted one.
+    and the step's number, so a resumed run equals an uninterrupted one, and several processes equal one.
     """
-    chosen = pick_device(device)
-    accelerator = Accelerator(kwargs_handlers=[DistributedDataParallelKwargs(find_unused_parameters=True)])
-    target = accelerator.device if accelerator.num_processes > 1 else chosen
+    target = processes.join(device)
     model.to(target)
     parameters = [parameter for parameter in model.parameters() if parameter.requires_grad]
     optimizer = torch.optim.AdamW(parameters, weight_decay=schedule.weight_decay, fused=True)
     history, best = History(), weights_of(model)
-    if folder is not None and resume and Path(folder, RESUME_FILE).exists():
-        history, best = _restore(folder, model, optimizer, task, schedule)
-        log.info("Resuming from step %d", history.step)
-    elif folder is not None and Path(folder, MODEL_FILE).exists():
-        raise InputError(f"{folder}: already holds a checkpoint; continue it with --resume, or name another folder")
-    objective = accelerator.prepare_model(_Objective(model, task), device_placement=False)
+    if folder is not None:
+        check_output(folder, resume=resume, stages=False)
+        if Path(folder, RESUME_FILE).exists():
+            history, best = _restore(folder, model, optimizer, task, schedule)
+            log.info("Resuming from step %d", history.step)
+    # Nobody saves until all have come this far, so none mistakes this run's files for an earlier run's.
+    if len(set(processes.gather(f"{history.step} {_identity(task, schedule)}"))) > 1:
+        raise InputError(f"{folder}: the processes see different data or checkpoints; put both on a shared disk")
+    processes.copy_first(list(model.state_dict().values()))
+    total, save_at = torch.tensor(history.loss_sum, device=target), time.monotonic() + SAVE_SECONDS
+
+    def check() -> None:
+        if not all(each.isfinite().all() for each in (total, *parameters)):
+            raise InputError(f"the loss diverged before step {history.step}; lower the learning rate")
+
+    def save() -> None:
+        nonlocal save_at
+        began, history.loss_sum = time.monotonic(), total.item()
+        if folder is not None and not processes.index():
+            _save(folder, model, optimizer, task, schedule, history, best)
+        save_at = time.monotonic() + max(SAVE_SECONDS, (time.monotonic() - began) / _SAVE_COST)
+
+    def collated(steps: range) -> Iterator[tuple[Any, int]]:
+        """Each step's batch and seed. The processes take turns to make one, and hand it to the others."""
+        for first in steps[:: processes.count()]:
+            if not processes.index() and time.monotonic() >= save_at:
+                check()
+                save()
+            made, step = None, first + processes.index()
+            if step in steps:
+                rng = np.random.default_rng([schedule.seed, step, 0, 1])
+                seed = int(rng.integers(2**62))
+                made = task.collate(batches.at(step), rng), seed
+            yield from filter(None, processes.gather(made))
+
+    @torch.no_grad()
+    def validate() -> float:
+        check()
+        return float(task.validate(model.eval())) if task.validate else 0.0
 
     batches = _Batches(task.n_examples, schedule)
-    while history.step < schedule.n_steps and not _has_stalled(history, schedule):
+    while history.validated < schedule.n_steps and not _has_stalled(history, schedule):
         model.train()
-        steps = range(history.step, min(history.step + schedule.validate_every, schedule.n_steps))
-        total = torch.zeros((), device=target)
-        for step in track(steps, f"Training to step {steps.stop} of {schedule.n_steps}"):
-            examples = batches.at(step)
-            share = np.array_split(examples, accelerator.num_processes)[accelerator.process_index]
-            rng = np.random.default_rng([schedule.seed, step, accelerator.process_index, 1])
-            torch.manual_seed(int(rng.integers(2**62)))
-            loss = objective(send_to_device(task.collate(share, rng), target), step)
+        steps = range(history.step, min(history.validated + schedule.validate_every, schedule.n_steps))
+        for batch, seed in track(collated(steps), f"Training to step {steps.stop} of {schedule.n_steps}", len(steps)):
+            torch.manual_seed(seed)
+            loss = task.loss(model, send_to_device(batch, target), history.step)
             optimizer.zero_grad()
-            accelerator.backward(loss * len(share) * accelerator.num_processes / len(examples))
+            loss.backward()
+            processes.average([loss := loss.detach(), *(each.grad for each in parameters if each.grad is not None)])
             nn.utils.clip_grad_norm_(parameters, schedule.clip_norm)
-            optimizer.param_groups[0]["lr"] = schedule.rate(step)
+            optimizer.param_groups[0]["lr"] = schedule.rate(history.step)
             optimizer.step()
-            total += loss.detach()
-        if not total.isfinite():
-            raise InputError(f"the loss diverged before step {steps.stop}; lower the learning rate")
-        model.eval()
-        with torch.no_grad():
-            score = float(task.validate(model)) if task.validate else 0.0
-        history.step = steps.stop
-        history.validations.append(latest := {"step": history.step, "loss": total.item() / len(steps), "score": score})
+            total += loss
+            history.step += 1
+        score = processes.on_first(validate)  # one verdict, so that all stop at the same step
+        mean_loss = total.item() / (history.step - history.validated)
+        history.validations.append(latest := {"step": history.step, "loss": mean_loss, "score": score})
         log.info("step %(step)d: loss %(loss).4f" + ", validation %(score).4f" * bool(task.validate), latest)
         if history.best_score is None or not task.validate or score > history.best_score:
             history.best_step, history.best_score, best = history.step, score, weights_of(model)
-        if folder is not None and accelerator.is_main_process:
-            _save(folder, model, optimizer, task, schedule, history, best)
+        total.zero_()
+        processes.on_first(save)
     model.load_state_dict({name: torch.from_numpy(array) for name, array in best.items()})
     model.eval()
-    if folder is not None and accelerator.is_main_process:
-        save_checkpoint(folder, task.kind, task.settings, best)
+    if folder is not None:
+        processes.on_first(lambda: save_checkpoint(folder, task.kind, task.settings, best))
     return history
 
 
