@@ -12,7 +12,7 @@ import numpy as np
 import torch
 from transformers import AutoModelForImageTextToText, AutoTokenizer
 
-from vidchorus.devices import fastest_dtype
+from benchmarks.timing import has_bfloat16
 from vidchorus.video.decode import Video
 
 RIVAL = "HuggingFaceTB/SmolVLM2-256M-Video-Instruct"
@@ -21,7 +21,7 @@ N_FRAMES, SIZE, TOKENS_A_FRAME = 4, 512, 64
 
 def time_rival(clips: list[Path]) -> tuple[float, list[str]]:
     """Seconds a clip, decoding included, and not its loading or its first clip. One 512-pixel tile a frame."""
-    dtype = fastest_dtype(torch.device("cpu"))
+    dtype = torch.bfloat16 if has_bfloat16() else torch.float32
     model = AutoModelForImageTextToText.from_pretrained(RIVAL, dtype=dtype).eval()
     tokenizer = AutoTokenizer.from_pretrained(RIVAL)
     # What its processor makes of four frames with image splitting off; that class needs packages that we don't.

@@ -9,15 +9,13 @@ import compileall
 import json
 import random
 import shutil
-import statistics
-import subprocess
-import sys
 import tempfile
 from collections.abc import Iterator
 from itertools import cycle, islice
 from pathlib import Path
 
 import vidchorus
+from benchmarks.timing import VIDCHORUS, measure, summary
 from vidchorus.errors import InputError
 from vidchorus.progress import log
 
@@ -25,36 +23,6 @@ MESSAGES, MANY_MESSAGES = 500_000, 5_000_000
 PACE = 40  # messages a second, as in a large stream: 500,000 last 3.5 hours
 IMAGE_EXPORT_BYTES = 500_000_000
 REPEATS = 5
-VIDCHORUS = [sys.executable, "-m", "vidchorus"]
-
-# A child's peak memory starts at its parent's, so a small process of its own starts and measures each command.
-_MEASURE = """
-import os, subprocess, sys, time
-start = time.perf_counter()
-child = subprocess.Popen(sys.argv[1:], stdout=subprocess.DEVNULL)
-_, status, usage = os.wait4(child.pid, 0)
-peak = usage.ru_maxrss / (2**20 if sys.platform == "darwin" else 2**10)
-print(time.perf_counter() - start, usage.ru_utime + usage.ru_stime, peak)
-sys.exit(status != 0)
-"""
-
-
-def measure(command: list[str]) -> tuple[float, ...]:
-    """Wall seconds, CPU seconds and peak resident megabytes."""
-    done = subprocess.run([sys.executable, "-c", _MEASURE, *command], capture_output=True, text=True)
-    if done.returncode:
-        raise RuntimeError(f"{' '.join(command)} failed: {done.stderr[-500:]}")
-    return tuple(map(float, done.stdout.split()))
-
-
-def summary(runs: list[tuple[float, ...]]) -> dict:
-    wall, cpu, peak = zip(*runs, strict=True)
-    return {
-        "seconds": statistics.median(wall),
-        "range": [round(min(wall), 2), round(max(wall), 2)],
-        "cpu_seconds": statistics.median(cpu),
-        "peak_mb": max(peak),
-    }
 
 
 def messages(data: Path, count: int) -> Iterator[tuple[float, str, str]]:

@@ -1,4 +1,4 @@
-"""Choosing a device and its fastest precision."""
+"""Choosing a device and how many cores to use."""
 
 import torch
 
@@ -18,11 +18,3 @@ def pick_device(name: str | torch.device | None = None) -> torch.device:
 def n_cores() -> int:
     """The cores that this process should use: all the physical ones, unless OMP_NUM_THREADS says fewer."""
     return torch.get_num_threads()
-
-
-def fastest_dtype(device: torch.device) -> torch.dtype:
-    if device.type != "cpu":
-        return torch.float16
-    # Emulated bfloat16 is slower than float32.
-    capabilities = torch.cpu.get_capabilities()
-    return torch.bfloat16 if capabilities.get("avx512_bf16") or capabilities.get("amx_bf16") else torch.float32

@@ -2,11 +2,12 @@ import shutil
 
 import numpy as np
 import pytest
-from media import colour_video, use_colour_encoder
+from media import colour_video, frame_number, numbered_video, swinging_times, use_colour_encoder
 
-from vidchorus.errors import InputError
 from vidchorus.video import encoders
+from vidchorus.video.decode import Video
 from vidchorus.video.features import frame_features, grid, text_features
+from vidchorus.video.feeding import decode_ahead
 from vidchorus.video.footage import Recorded
 
 
@@ -52,30 +53,19 @@ def test_a_cut_is_found_to_the_frame(encoder, tmp_path):
         assert (footage.cut(3, 5), footage.cut(1, 3), footage.cut(3.75, 5)) == (3.75, None, None)
 
 
-def test_a_missing_encoder_says_what_to_download(monkeypatch, tmp_path):
-    monkeypatch.setenv("VIDCHORUS_SIGLIP", str(tmp_path))
-    with pytest.raises(InputError, match="google/siglip-base-patch16-224"):
-        encoders.weights_folder("siglip")
+def test_an_open_video_encodes_nothing_twice_without_a_cache(encoder, tmp_path, monkeypatch):
+    monkeypatch.setenv("VIDCHORUS_CACHE_GB", "0")
+    with Video(colour_video(tmp_path / "a.mp4", [("red", 4), ("blue", 4)])) as video:
+        frame_features(video, [1, 3])
+        assert list(frame_features(video, [3, 5]).times) == [3, 5]
+    assert encoder.n_encoded == 3
 
 
-def test_siglip_equals_the_reference_model(pretrained):
-    import torch
-    import transformers
-
-    reference = transformers.SiglipModel.from_pretrained(encoders.weights_folder("siglip"))
-    pixels = np.random.default_rng(0).integers(256, size=(1, 14, 14, 3), dtype=np.uint8).repeat(16, 1).repeat(16, 2)
-    ids = torch.tensor([[347, 262, 266, 1079] + [1] * 60])  # "what a save", as SiglipTokenizer pads it
-    with torch.no_grad():
-        expected = reference(ids, (torch.from_numpy(pixels).permute(0, 3, 1, 2) / 255 - 0.5) / 0.5)
-    ours = encoders.frame_encoder("siglip").encode_frames(pixels), text_features(["What a save!!"])
-    for vector, truth in zip(ours, (expected.image_embeds, expected.text_embeds), strict=True):
-        assert (encoders.unit(vector) @ truth.numpy().T).item() > 0.999
-
-
-def test_inception_tells_pictures_apart(pretrained, tmp_path):
-    vectors = frame_features(
-        colour_video(tmp_path / "a.mp4", [("red", 4), ("blue", 2)]), [1, 3, 5], "inception"
-    ).vectors
-    alike = encoders.unit(vectors) @ encoders.unit(vectors[0])
-    assert vectors.shape == (3, 2048)
-    assert alike[1] > 0.99 > alike[2]
+@pytest.mark.parametrize("slack", [0, 1])
+def test_threads_decode_the_same_frames_as_one_pass(tmp_path, slack):
+    times = np.arange(0.3, 25, 0.7)
+    with Video(numbered_video(tmp_path / "a.mkv", swinging_times(300))) as video:
+        alone = list(video.frames(times, (96, 32), slack=slack))
+        together = [f for batch in decode_ahead(video, np.array_split(times, 9), (96, 32), slack, 4) for f in batch]
+    assert len({frame.time for frame in alone}) > 15
+    assert [(f.time, frame_number(f.pixels)) for f in together] == [(f.time, frame_number(f.pixels)) for f in alone]

@@ -5,6 +5,7 @@ from collections.abc import Iterable, Sequence
 from contextlib import closing
 from dataclasses import dataclass
 from pathlib import Path
+from weakref import WeakKeyDictionary
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -12,10 +13,12 @@ from numpy.typing import ArrayLike
 from vidchorus.progress import track
 from vidchorus.video import cache, encoders
 from vidchorus.video.decode import Video, opened
-from vidchorus.video.feeding import decode_ahead
+from vidchorus.video.feeding import decode_ahead, n_decoders
 
 STEP = 2.0  # s between frames, for the shipped models
-_BATCH = 32
+_BATCH = 16
+# An open video keeps its features, so that a job encodes nothing twice even where the cache is full or turned off.
+_in_hand: WeakKeyDictionary[Video, dict[bytes, bytes]] = WeakKeyDictionary()
 
 
 @dataclass(frozen=True, eq=False)
@@ -53,17 +56,20 @@ def frame_entries(
     video: Video | Path, times: ArrayLike, encoder: str = "siglip", *, slack: float = 0.0, device: str | None = None
 ) -> dict[bytes, bytes]:
     """`frame_features` in the cache's form, which another machine's cache can take."""
-    return _entries(video, frame_keys(_path(video), times, encoder, slack), encoder, slack, device)
+    keys = frame_keys(_path(video), times, encoder, slack)
+    entries = _entries(video, keys, encoder, slack, device)
+    return {key: entries[key] for key in keys.values()}
 
 
 def _entries(
     video: Video | Path, keys: dict[float, bytes], encoder: str, slack: float, device: str | None
 ) -> dict[bytes, bytes]:
-    entries = cache.load(list(keys.values()))
+    entries = _in_hand.setdefault(video, {}) if isinstance(video, Video) else {}
+    entries |= cache.load([key for key in keys.values() if key not in entries])
     if not (missing := sorted(time for time, key in keys.items() if key not in entries)):
         return entries
     network, batches = encoders.frame_encoder(encoder, device), _batches(missing)
-    size, n_threads = (network.size, network.size), encoders.n_decoders(device)
+    size, n_threads = (network.size, network.size), n_decoders(device)
     with opened(video) as source, closing(decode_ahead(source, batches, size, slack, n_threads)) as decoded:
         for some, frames in zip(_tracked(batches, f"Looking at {len(missing)} frames"), decoded, strict=True):
             rows = np.empty(len(frames), _row(encoder))
