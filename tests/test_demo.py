@@ -2,8 +2,11 @@
 
 import json
 import re
+import subprocess
+import sys
 
 import pytest
+import torch
 from media import numbered_frame
 
 import vidchorus as vc
@@ -21,6 +24,16 @@ def test_the_demo_finds_pins_and_captions_its_three_events(pretrained, tmp_path,
     assert "car" in moments[2]["caption"]
     assert (tmp_path / "index.html").is_file()
 
+    # The same run again is remembered, and so loads no model. Another is not mistaken for it.
+    chat, video = tmp_path / "vidchorus-demo.csv", tmp_path / "vidchorus-demo.mp4"
+    code = "import sys, vidchorus; print(vidchorus.find_moments(*sys.argv[1:], top=3), 'torch' in sys.modules)"
+    first = vc.find_moments(chat, video, top=3)
+    again = subprocess.run([sys.executable, "-X", "utf8", "-c", code, chat, video], capture_output=True, check=True)
+    assert again.stdout.decode().strip() == f"{first} False"
+    assert len(vc.find_moments(chat, video, top=2)) == 2
+    later = vc.find_moments(vc.read_chat(chat, offset=4), video, top=3)
+    assert sorted(m.reaction for m in later) == pytest.approx(sorted(m.reaction + 4 for m in first), abs=2)
+
     # A picture that shows none of what chat said leaves chat's own spans alone.
     write_video(tmp_path / "other.mp4", ((t, numbered_frame(t)) for t in range(DURATION)), rate=1)
     alone, unrelated = (
@@ -29,3 +42,20 @@ def test_the_demo_finds_pins_and_captions_its_three_events(pretrained, tmp_path,
     assert [(m.start, m.end) for m in unrelated] == [(m.start, m.end) for m in alone]
     assert all(m.caption for m in unrelated)
     assert not any(m.caption for m in alone)
+
+
+@pytest.mark.skipif(not torch.cuda.is_available(), reason="needs a GPU")
+def test_a_gpu_gives_the_cpus_answers(pretrained, tmp_path, cli, monkeypatch):
+    def answers(device):
+        monkeypatch.setenv("VIDCHORUS_CACHE", str(tmp_path / device))
+        cli("demo", "-o", tmp_path, "--device", device)
+        chat, video = tmp_path / "vidchorus-demo.csv", tmp_path / "vidchorus-demo.mp4"
+        moments = vc.find_moments(chat, video, top=3, device=device)
+        found = vc.locate(video, ["a red car drives past"], device=device)
+        scores = vc.rank_replies(["what a goal"], ["great goal", "brb"], video=video, end=50, device=device).scores
+        words = [(m.title, m.caption) for m in moments], vc.caption(video, end=20, device=device).text
+        return words, [*(x for m in moments for x in (m.start, m.end, m.score)), found.start, found.end, *scores]
+
+    (words, numbers), (expected_words, expected_numbers) = answers("cuda"), answers("cpu")
+    assert words == expected_words
+    assert numbers == pytest.approx(expected_numbers, abs=0.01)

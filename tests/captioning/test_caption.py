@@ -4,7 +4,7 @@ import json
 
 import numpy as np
 import pytest
-from media import colour_video, use_colour_encoder
+from media import colour_video, numbered_video, use_colour_encoder
 
 import vidchorus as vc
 from vidchorus.captioning.concepts import STOP_WORDS
@@ -14,7 +14,6 @@ from vidchorus.captioning.frames import frame_times
 from vidchorus.captioning.inference import caption_every, caption_features, load_captioner
 from vidchorus.metrics.caption_tokens import tokenize
 from vidchorus.training.checkpoint import save_checkpoint
-from vidchorus.video.decode import Video
 from vidchorus.video.features import frame_features, grid
 
 
@@ -68,15 +67,12 @@ def test_pieces_tile_the_span_and_a_short_remainder_joins_the_last(video):
     assert [(each.start, each.end) for each in caption_every(video, 600)] == [(0, 21)]
 
 
-def test_the_pieces_before_an_undecodable_end_are_kept(cli, video, monkeypatch):
-    def frames(self, times, *args, whole=Video.frames, **options):
-        if times[0] > 10:
-            raise vc.InputError(f"{self.path}: no frame can be decoded")
-        return whole(self, times, *args, **options)
-
-    monkeypatch.setattr(Video, "frames", frames)
+def test_the_pieces_before_a_lost_end_are_kept(cli, encoder, tmp_path):
+    video = numbered_video(tmp_path / "crashed.mkv", np.arange(500) / 25)
+    video.write_bytes(video.read_bytes()[: video.stat().st_size * 6 // 10])
     result = cli("caption", video, "--every", 5, "--json")
-    assert [each["end"] for each in json.loads(result.out)] == [5, 10] and "past 10 s" in result.err
+    assert [each["end"] for each in json.loads(result.out)] == [5, pytest.approx(11.5, abs=1)]
+    assert "cut off" in result.err
 
 
 def test_a_folder_is_captioned_past_a_broken_file(cli, video):

@@ -14,16 +14,16 @@ import torch
 
 from vidchorus.captioning.config import Config
 from vidchorus.captioning.decoding import decode
-from vidchorus.captioning.frames import encode, frame_times, is_fault_of, pad
+from vidchorus.captioning.frames import encode, frame_times, pad
 from vidchorus.captioning.model import AVSSN, Context
 from vidchorus.devices import pick_device
 from vidchorus.errors import InputError
 from vidchorus.files import StrPath
 from vidchorus.metrics.caption_tokens import detokenize
-from vidchorus.progress import log, track
 from vidchorus.training.checkpoint import checkpoint_version, load_checkpoint
 from vidchorus.training.vocabulary import Vocabulary
 from vidchorus.video.decode import Video
+from vidchorus.video.footage import reporting
 
 KIND = "captioner"
 MAX_BEAM = 50
@@ -116,26 +116,14 @@ def caption_every(
     beam: int | None = None,
 ) -> list[Caption]:
     """A caption for each `every` seconds of [start, end). A remainder under half of that joins the last piece."""
-    if not isinstance(video, Video):
-        with Video(video) as opened:
-            captions = caption_every(opened, every, start=start, end=end, model=model, device=device, beam=beam)
-        for warning in opened.warnings:
-            log.warning("%s", warning)
-        return captions
-    spans = _pieces(*video.span(start, end), check_every(every))
-    captioner = load_for_video(model, device)
-    config = captioner.network.config
-    clips: list[np.ndarray] = []
-    for span in track(spans, f"Captioning {len(spans)} pieces") if len(spans) > 1 else spans:
-        try:
-            clips.append(encode(video, frame_times(config, *span, config.n_frames), config, device))
-        except InputError as error:
-            if not (clips and is_fault_of(video.path, error)):
-                raise
-            video.warnings.append(f"{video.path.name} can't be decoded past {span[0]:g} s; its captions stop there")
-            break
-    captions = captioner.describe(clips, beam=beam)
-    return [replace(each, start=span[0], end=span[1]) for each, span in zip(captions, spans, strict=False)]
+    with reporting(video) as source:
+        spans = _pieces(*source.span(start, end), check_every(every))
+        captioner = load_for_video(model, device)
+        config = captioner.network.config
+        times = [frame_times(config, *span, config.n_frames) for span in spans]
+        frames = encode(source, np.concatenate(times), config, device)
+    captions = captioner.describe(np.split(frames, np.cumsum([*map(len, times[:-1])], dtype=int)), beam=beam)
+    return [replace(each, start=span[0], end=span[1]) for each, span in zip(captions, spans, strict=True)]
 
 
 def caption_features(

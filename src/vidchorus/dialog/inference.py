@@ -12,8 +12,8 @@ from vidchorus.dialog.model import Dialog, load_dialog
 from vidchorus.dialog.spans import best_run, span_of
 from vidchorus.errors import InputError
 from vidchorus.files import StrPath
-from vidchorus.video.decode import Video, opened
-from vidchorus.video.footage import Footage, Recorded
+from vidchorus.video.decode import Video
+from vidchorus.video.footage import Footage, Recorded, reporting
 
 _AT_ONCE = 100.0  # s; a longer video is searched coarse to fine
 _COARSE_STEP = 10.0  # s; an odd multiple of the fine step, so the two share frames
@@ -54,7 +54,7 @@ def locate(
     Raises InputError if there are no messages, or the video or checkpoint can't be used.
     """
     history = _history(messages)
-    with opened(video) as source:
+    with reporting(video) as source:
         span, dialog = source.span(start, end), load_dialog(model, device)
         return _search(dialog, Recorded(source, source.duration, device), history, span, reply, device)
 
@@ -81,7 +81,7 @@ def rank_replies(
         if "C" not in dialog.config.inputs:
             raise InputError(f"{model}: this model ranks replies by the video alone; give one")
         return Ranking(score_replies(dialog, Case(said), replies))
-    with opened(video) as source:
+    with reporting(video) as source:
         span, dialog = source.span(start, end), load_dialog(model, device)
         footage = Recorded(source, source.duration, device)
         if span[1] - span[0] > _AT_ONCE:

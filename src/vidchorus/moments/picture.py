@@ -9,7 +9,7 @@ import polars as pl
 
 from vidchorus.captioning.inference import Caption, caption, caption_features, load_for_video
 from vidchorus.chat import Chat
-from vidchorus.dialog.cases import Case, History
+from vidchorus.dialog.cases import Case, History, Span
 from vidchorus.dialog.inference import Location, look, score_replies
 from vidchorus.dialog.model import Dialog, load_dialog
 from vidchorus.files import StrPath
@@ -17,8 +17,8 @@ from vidchorus.metrics.spans import iou
 from vidchorus.moments.report import Moment
 from vidchorus.progress import track
 from vidchorus.video.decode import Video
-from vidchorus.video.features import STEP
-from vidchorus.video.footage import Footage, Recorded
+from vidchorus.video.features import STEP, frame_features, grid
+from vidchorus.video.footage import Footage, Recorded, slack_for
 
 GLANCE_STEP = 6.0  # s; an odd multiple of the fine step, so a closer look uses these frames again
 _WORTH_A_LOOK, _SEEN = 0.25, 0.7  # confidence
@@ -46,25 +46,32 @@ class Picture:
 
     def pin(self, candidates: Sequence[Moment], top: int, min_gap: float) -> list[Pinned]:
         """The best `top` `candidates`, with the spans that the picture shows. Chat's own choice comes first in them."""
+        if self.model.config.evidence:  # all the glances in one pass, so that decoding and encoding overlap
+            times = [grid(*_within(*_surroundings(each), self.footage), GLANCE_STEP) for each in candidates[:top]]
+            slack, encoder = slack_for(GLANCE_STEP), self.model.config.encoder
+            frame_features(self.video, np.concatenate(times), encoder, slack=slack, device=self.device)
         return pin(candidates, self.chat, self.footage, self.model, top=top, min_gap=min_gap)
 
     def finish(self, pinned: Sequence[Pinned], described: Sequence[tuple[Moment, Sequence[str]]]) -> list[Moment]:
         """Caption each moment, and choose among its titles."""
-        captions = map(self._caption, pinned)
+        captions = self._captions(pinned)
         return [
             replace(moment, title=self._title(each, moment, titles), caption=said.text, concepts=tuple(said.concepts))
             for each, (moment, titles), said in zip(pinned, described, captions, strict=True)
         ]
 
-    def _caption(self, pinned: Pinned) -> Caption:
+    def _captions(self, pinned: Sequence[Pinned]) -> list[Caption]:
+        if self.shares_frames:
+            return caption_features([*map(self._frames, pinned)], model=self.captioner, device=self.device)
+        spans = [(each.moment.start, each.moment.end) for each in pinned]
+        return [caption(self.video, start=a, end=b, model=self.captioner, device=self.device) for a, b in spans]
+
+    def _frames(self, pinned: Pinned) -> np.ndarray:
+        """Frames that SelRef has looked at, unless a glance gave too few of them."""
         start, end = pinned.moment.start, pinned.moment.end
-        if not self.shares_frames:
-            return caption(self.video, start=start, end=end, model=self.captioner, device=self.device)
-        # These are frames that SelRef has looked at, unless a glance gave too few of them.
         step = pinned.case.step if pinned.case.step and end - start > 2 * GLANCE_STEP else STEP
         frames = self.footage.features(start, end, "siglip", step).vectors
-        frames = frames[:: math.ceil(len(frames) / _N_CAPTION_FRAMES)]
-        return caption_features([frames], model=self.captioner, device=self.device)[0]
+        return frames[:: math.ceil(len(frames) / _N_CAPTION_FRAMES)]
 
     def _title(self, pinned: Pinned, moment: Moment, titles: Sequence[str]) -> str:
         """The title that SelRef finds the best reply to the rest of what chat said, and to the picture."""
@@ -102,15 +109,14 @@ def _pin(moment: Moment, chat: Chat, footage: Footage, model: Dialog) -> Pinned:
     """Where the picture doesn't show what chat said, chat's own span stands."""
 
     def examine(start: float, end: float, step: float | None) -> tuple[Case, Location | None]:
-        start, end = max(0.0, start), min(end, footage.duration)
+        start, end = _within(start, end, footage)
         history = History.of(chat.between(start, end + _CHAT_LAG))
         case = Case(history, footage=footage, fragment=(start, end), step=step)
         if not (history.texts and model.config.localize):
             return case, None
         return case, look(model, case, snap_from=np.inf if step else _SEEN)
 
-    middle = (moment.start + moment.end) / 2
-    start, end = min(moment.start - _MARGIN, middle - _REACH), max(moment.end + _MARGIN, middle + _REACH)
+    start, end = _surroundings(moment)
     case, found = examine(start, end, GLANCE_STEP if model.config.evidence else None)
     if found and found.confidence >= _WORTH_A_LOOK:
         # The scene may run on past an edge of the fragment.
@@ -125,6 +131,15 @@ def _pin(moment: Moment, chat: Chat, footage: Footage, model: Dialog) -> Pinned:
     # Confidence is often all but 1. Capped, it leaves chat's score to order the moments that were seen.
     score = round(1 - (1 - moment.score) * (1 - min(found.confidence, 0.9)), 4)
     return Pinned(replace(moment, start=found.start, end=found.end, score=score), case, True)
+
+
+def _surroundings(moment: Moment) -> Span:
+    middle = (moment.start + moment.end) / 2
+    return min(moment.start - _MARGIN, middle - _REACH), max(moment.end + _MARGIN, middle + _REACH)
+
+
+def _within(start: float, end: float, footage: Footage) -> Span:
+    return max(0.0, start), min(end, footage.duration)
 
 
 def _best(pinned: Sequence[Pinned], top: int, min_gap: float) -> list[Pinned]:

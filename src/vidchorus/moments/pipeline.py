@@ -5,6 +5,7 @@ import re
 from collections.abc import Sequence
 from contextlib import ExitStack
 from dataclasses import dataclass, replace
+from functools import partial
 from pathlib import Path
 
 import numpy as np
@@ -18,6 +19,7 @@ from vidchorus.moments.report import Moment, Report
 from vidchorus.moments.search import Search
 from vidchorus.moments.titles import Titler
 from vidchorus.times import format_time
+from vidchorus.training.checkpoint import checkpoint_version
 
 MAX_TOP = 1000
 MAX_DELAY = 300  # seconds
@@ -105,13 +107,20 @@ def analyze(
             titles = [s.titles or (f"Moment at {format_time(m.start)}",) for m, s in zip(found, said, strict=True)]
             return [(replace(m, title=t[0], quotes=s.quotes), t) for m, t, s in zip(found, titles, said, strict=True)]
 
-        if opened and moments:
+        def look(source: "Video", candidates: Sequence[Moment]) -> list[Moment]:
             from vidchorus.moments.picture import Picture
 
-            picture = Picture(opened, chat, dialog, captioner, device)
-            pinned = picture.pin(moments, top, min_gap)
-            moments = [search.moved(each.moment) if each.seen else each.moment for each in pinned]
-            moments = picture.finish(pinned, describe(moments))
+            picture = Picture(source, chat, dialog, captioner, device)
+            pinned = picture.pin(candidates, top, min_gap)
+            moved = [search.moved(each.moment) if each.seen else each.moment for each in pinned]
+            return picture.finish(pinned, describe(moved))
+
+        if opened and moments:
+            from vidchorus.moments.recall import recalled
+
+            models = map(checkpoint_version, (model, dialog, captioner), ("reactions", "dialog", "captioner"))
+            settings = top, float(min_gap), match, delay, device, *models
+            moments = recalled(partial(look, opened, moments), opened.path, chat, *settings)
         else:
             moments = [moment for moment, _ in describe(moments)]
         if reason := search.shortfall(len(moments), top, min_gap, match):

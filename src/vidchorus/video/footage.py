@@ -1,12 +1,15 @@
 """A video as the models see it: frame features and cuts."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Protocol
 
 import numpy as np
 
+from vidchorus.files import StrPath
+from vidchorus.progress import log
 from vidchorus.video import cache
 from vidchorus.video.decode import Video, opened
 from vidchorus.video.features import FrameFeatures, frame_features, grid
@@ -47,6 +50,15 @@ class Recorded:
                 found = clearest_cut((time, video.pixels(frame, THUMBNAIL)) for time, frame in frames)
             cache.store({key: (stored := np.array([] if found is None else [found]).tobytes())})
         return float(np.frombuffer(stored)[0]) if stored else None
+
+
+@contextmanager
+def reporting(video: Video | StrPath) -> Iterator[Video]:
+    """`opened`, for a public call. Whoever gave a path has no `warnings` to read, so its damage is logged."""
+    with opened(video) as source:
+        yield source
+    for warning in source.warnings if source is not video else ():
+        log.warning("%s", warning)
 
 
 def slack_for(step: float) -> float:
