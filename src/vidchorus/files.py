@@ -14,7 +14,7 @@ from vidchorus.errors import InputError
 StrPath = str | os.PathLike[str]
 
 _PARTIAL = re.compile(r"\.partial-[0-9a-f]{12}(\.[^.]*)?")
-_NO_ROOM = (errno.ENOSPC, errno.EDQUOT, errno.EFBIG)
+NO_ROOM = (errno.ENOSPC, errno.EDQUOT, errno.EFBIG)
 
 
 def require_file(path: StrPath, kind: str) -> Path:
@@ -51,7 +51,7 @@ def replacing(path: StrPath) -> Iterator[Path]:
                 os.fsync(file.fileno())
             partial.replace(path)
     except OSError as error:
-        if error.filename == str(partial) or (error.filename is None and error.errno in _NO_ROOM):
+        if error.filename == str(partial) or (error.filename is None and error.errno in NO_ROOM):
             raise OSError(error.errno, error.strerror, str(path)) from None
         raise
     finally:

@@ -21,7 +21,8 @@ from vidchorus.errors import InputError
 from vidchorus.export.cuts import ROUNDING
 from vidchorus.export.sound import CopiedSound, EncodedSound, sound_streams
 from vidchorus.files import replacing
-from vidchorus.video.decode import EPSILON, Video
+from vidchorus.video.container import EPSILON, new_header
+from vidchorus.video.decode import Video
 from vidchorus.video.timestamps import REORDER
 
 Mode = Literal["exact", "copy", "preview"]
@@ -175,6 +176,7 @@ class _CopiedPicture:
         self.frame_ticks = max(1, round(1 / (video.rate * video.time_base)))
         self.waiting = [n * self.frame_ticks for n in range(-delay, 0)]
         self.dts = -math.inf
+        self.header = video.stream.codec_context.extradata
 
     def write(self, start: float, end: float, position: float) -> Iterator[float]:
         """As `_EncodedPicture.write`."""
@@ -193,12 +195,16 @@ class _CopiedPicture:
             if ahead[0][0] >= end - _NEAR:
                 next_shown = min(time for time, _ in ahead)
                 if next_shown > latest and next_shown >= end - _NEAR:
-                    yield next_shown
+                    yield next_shown if next_shown <= end + _STILL else max(end, latest + 1 / self.video.rate)
                     return
             time, packet = ahead.popleft()
             ahead.extend(islice(packets, 1))
+            if new_header(packet) not in (None, self.header):
+                raise InputError(f"{self.video.path}: its size or codec changes by {time:.1f} s; leave out --fast")
             if time >= first:
                 latest = max(latest, time)
+                if packet.duration and time + packet.duration * self.video.time_base > end + _STILL:  # into a gap
+                    packet.duration = max(round((end - time) / self.video.time_base), self.frame_ticks)
                 self._mux(packet, shift)
                 yield latest
             elif position:  # it refers to frames before the keyframe
@@ -220,7 +226,9 @@ class _CopiedPicture:
 def _from_keyframe(video: Video, start: float) -> Iterator[tuple[float, av.Packet]]:
     """Packets with their times, from the last keyframe at or before `start`. A seek can land on an earlier one."""
     packets = (
-        (video.seconds(packet.pts), packet) for packet in video.packets(start + ROUNDING) if packet.pts is not None
+        (video.seconds(packet.pts), packet)
+        for packet in video.packets(start + ROUNDING)
+        if packet.pts is not None and not packet.is_corrupt
     )
     held: list[tuple[float, av.Packet]] = []
     for time, packet in packets:

@@ -15,7 +15,7 @@ from vidchorus.export.cutting import Cutter, can_copy
 from vidchorus.export.sound import sound_streams
 from vidchorus.moments.report import Moment, Report
 from vidchorus.progress import log, track
-from vidchorus.video.decode import Frame, Video
+from vidchorus.video.decode import Video
 
 _FILM_FRAMES = 8
 _FILMS = 40  # moments after these get one thumbnail each
@@ -39,11 +39,9 @@ def thumbnails(report: Report, video: Video) -> dict[str, list[Any]]:
         first, last = _surroundings(moment, video.duration)
         step = (last - first) / _FILM_FRAMES
         film = [first + step * (n + 0.5) for n in range(_FILM_FRAMES if rank < _FILMS and step > 0 else 0)]
-        frames: list[Frame] = []
-        with suppress(InputError):  # a damaged stretch has no thumbnails
-            frames += video.frames(film, size, slack=step / 2)
-            if not any(moment.start <= frame.time < moment.end for frame in frames):
-                frames += video.frames([(moment.start + moment.end) / 2], size, slack=(moment.end - moment.start) / 2.5)
+        frames = list(video.frames(film, size, slack=step / 2))
+        if not any(moment.start <= frame.time < moment.end for frame in frames):
+            frames += video.frames([(moment.start + moment.end) / 2], size, slack=(moment.end - moment.start) / 2.5)
         for frame in frames:
             jpeg = io.BytesIO()
             Image.fromarray(frame.pixels).save(jpeg, "JPEG", quality=75)
@@ -73,9 +71,11 @@ def write_previews(report: Report, video: Video, folder: Path) -> list[dict[str,
         cutters.append(stack.enter_context(Cutter(video, "preview")))
         for span in track(spans, "Writing previews"):
             path = folder / f"{_PREFIX}{round(span[0] * 1000)}.mp4"
-            for cutter in cutters:  # not every stretch can be copied
+            for cutter in cutters:  # not every stretch can be copied, and browsers stop at damage that was
                 with suppress(InputError):
                     start, end = cutter.cut([span], path)
+                    if cutter.mode == "copy" and video.reader.damage.is_near(start, end):
+                        continue
                     previews.append({"url": path.name, "start": start, "end": end})
                     break
             else:

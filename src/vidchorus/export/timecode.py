@@ -11,7 +11,8 @@ from vidchorus.errors import InputError
 from vidchorus.export.cuts import ROUNDING, Cut
 from vidchorus.progress import log
 from vidchorus.times import parse_time
-from vidchorus.video.decode import EPSILON, Video
+from vidchorus.video.container import EPSILON
+from vidchorus.video.decode import Video
 
 RATES = (*map(Fraction, (30, 24, 25, 60, 48, 50)), *(Fraction(whole * 1000, 1001) for whole in (30, 24, 60)))
 _DROPPING = (Fraction(30000, 1001), Fraction(60000, 1001))

@@ -13,10 +13,10 @@ from statistics import median_low
 from threading import Lock
 
 import av
-from av.packet import PacketSideData
+from av.packet import PacketSideData, packet_sidedata_type_from_literal
 
 from vidchorus.errors import InputError
-from vidchorus.video.damage import Damage
+from vidchorus.video.damage import SAME_DAMAGE, Damage
 from vidchorus.video.timestamps import FAR, REORDER, RESTART, Jump, mended, restarts
 
 EPSILON = 1e-4  # s; a frame stamped 1.00002 is the frame at 1
@@ -29,7 +29,6 @@ _LIVE = ("mpegts", "flv")
 _NEVER_ZEROS = ("h264", "hevc", "vp9", "av1")  # codecs whose packets can't begin with `_ZEROS`
 _ZEROS = bytes(8)
 _N_PROBES, _N_INDEX_SAMPLES, _N_SUSPECTS = 256, 2000, 6
-_SAME_DAMAGE = 30.0  # s
 _STILL = 600.0  # s; a screen recording can begin or end with a long still, which a live stream can't
 
 
@@ -59,7 +58,7 @@ class Reader:
         self.path, status = path, path.stat()
         self.size = status.st_size
         self._known = _known(path.absolute(), status.st_ino, status.st_size, status.st_mtime_ns, status.st_ctime_ns)
-        self._damage, self.warnings = self._known.damage, self._known.damage.warnings
+        self.damage = self._known.damage
         self._open()
         self.time_base: Fraction = self.stream.time_base or Fraction(1, av.time_base)
         self.rate: Fraction = self.stream.guessed_rate or self.stream.average_rate or Fraction(25)  # nominal
@@ -88,6 +87,7 @@ class Reader:
             self.container.close()
             raise InputError(f"{self.path}: has no picture that can be decoded; give the video recording")
         self.stream = streams[0]
+        self._header: bytes | None = None
         self.stream.thread_type = "AUTO"
         self.stream.codec_context.options = dict(DECODER_OPTIONS)
         self.format = self.container.format.name.split(",")[0].removeprefix("live_")
@@ -111,7 +111,7 @@ class Reader:
                 self.origin = min(timestamp, self.stream.start_time)
             elif first is not None and first.is_keyframe and first.pts is not None and self.format != "avi":
                 self.origin = min(timestamp, first.pts)
-            self._damage.report("damaged places", 0.0, "is damaged near its start; using what can be read")
+            self.damage.report("damaged places", 0.0, "is damaged near its start; using what can be read")
 
     def seconds(self, timestamp: int) -> float:
         """A timestamp of the video stream, on the video's clock."""
@@ -162,7 +162,7 @@ class Reader:
 
     def _rewind(self) -> None:
         # Matroska without cues is indexed as it is read, and opening it again would lose that.
-        if self.format in ("matroska", "mov") and self._first is not None and self._seek(0):
+        if (self.format in ("matroska", "mov") or self._known.keyframes) and self._first is not None and self._seek(0):
             landed = next(self._demux(), None)
             if landed is not None and landed.pos == self._first.pos and self._seek(0):
                 return
@@ -177,7 +177,6 @@ class Reader:
         known, picture = self._known, self.stream.index
         index = picture if wanted is None else wanted.index
         checks_zeros = self.stream.codec_context.codec.canonical_name in _NEVER_ZEROS
-        header: bytes | None = None
         last: av.Packet | None = None
         shift = n_errors = 0
         while n_errors < 1000 + (self.size >> 16):  # each error in MPEG-TS is 64 kB passed over
@@ -202,12 +201,9 @@ class Reader:
                         if packet.is_corrupt:
                             self.damaged(packet)
                         # New codec settings come once, on a packet that may not be decoded, so each keyframe gets them.
-                        header = _header(packet) or header
+                        self._header = new_header(packet) or self._header
                         if packet.is_keyframe:
-                            if known.headers:
-                                header = known.headers[bisect_right(known.headers, ((position or 0) + 1,)) - 1][1]
-                            if header:
-                                _set_header(packet, header)
+                            self._give_header(packet)
                     yield packet
                 return
             except IndexError:  # PyAV's, at the end of a file in which a new stream appeared
@@ -216,6 +212,13 @@ class Reader:
                 n_errors += 1
                 if last is not None:
                     self.damaged(last)
+
+    def _give_header(self, keyframe: av.Packet) -> None:
+        headers = self._known.headers
+        if header := headers[bisect_right(headers, ((keyframe.pos or 0) + 1,)) - 1][1] if headers else self._header:
+            side_data = PacketSideData(packet_sidedata_type_from_literal("new_extradata"), len(header))
+            side_data.update(header)
+            keyframe.set_sidedata(side_data, move=True)
 
     def _survey(self) -> None:
         """FLV has no index, and time can't be searched for in MPEG-TS whose clock starts again: those are read once."""
@@ -256,7 +259,7 @@ class Reader:
                 continue
             if packet.pts is not None and packet.dts is not None:  # a stray has lost its decoding time
                 marks.append((packet.pos, packet.pts, is_keyframe))
-            if (header := _header(packet)) and header != headers[-1][1]:
+            if (header := new_header(packet)) and header != headers[-1][1]:
                 headers.append((packet.pos, header))
         self._held = None
         jump_at, new_clocks = {jump.position: jump for jump in jumps}, set(restarts(jumps, self._second))
@@ -265,7 +268,7 @@ class Reader:
             if (jump := jump_at.get(position)) in new_clocks:
                 time = self.seconds(jump.before + jump.step + shift)
                 what = f"has timestamps that start again at {time:.1f} s, as in joined recordings; time runs on there"
-                self._damage.report("joins", time, what)
+                self.damage.report("joins", time, what)
                 shift += jump.before + jump.step - jump.after
             elif jump:
                 self._jumped(Jump(position, jump.before + shift, jump.after + shift, jump.step))
@@ -300,11 +303,12 @@ class Reader:
         end = step if final is None else self.time(final) + (float((final.duration or 0) * self.time_base) or step)
         if end > MAX_HOURS * 3600:
             raise InputError(f"{self.path}: its timestamps run past {MAX_HOURS} hours; split or remux the recording")
-        warn = self._damage.warn
         if self.format != "mpegts" and end < stated - 2 < MAX_HOURS * 3600:  # MPEG-TS states no length of its own
-            warn(f"has no picture after {end:.1f} s of {stated:.1f} s, and may be cut off; using what is there")
+            what = f"has no picture after {end:.1f} s of {stated:.1f} s, and may be cut off; using what is there"
+            self.damage.report("ends", end, what)
         elif any(packet.is_corrupt for packet in islice(reversed(last), 2)) or self._is_unfinished():
-            warn(f"has no picture after {end:.1f} s, where it may be cut off or damaged; using what is there")
+            what = f"has no picture after {end:.1f} s, where it may be cut off or damaged; using what is there"
+            self.damage.report("ends", end, what)
 
         suspects = self._known.suspects
         if self.format not in _LIVE:
@@ -326,8 +330,9 @@ class Reader:
                 file.seek(self.size - 4)
                 length = int.from_bytes(file.read(4))
                 file.seek(max(self.size - 3 - length, 0))
-                return int.from_bytes(file.read(3)) != length - 11
-        is_streamed = self.format == "mpegts" or (
+                if int.from_bytes(file.read(3)) != length - 11:
+                    return True
+        is_streamed = self.format in _LIVE or (
             self.format == "mov" and self.stream.frames < len(self.stream.index_entries)
         )
         return is_streamed and self.size - self._reached > max(self.size / 20, 4096)
@@ -341,20 +346,18 @@ class Reader:
 
     def _damaged_at(self, timestamp: int) -> None:
         time = max(self.seconds(timestamp), 0.0)
-        self._damage.report(
-            "damaged places", time, f"is damaged near {time:.0f} s; using what can be read", _SAME_DAMAGE
-        )
+        self.damage.report("damaged places", time, f"is damaged near {time:.0f} s; using what can be read", SAME_DAMAGE)
 
     def _jumped(self, jump: Jump) -> None:
         if self._held is not None:
             return
         start, end = self.seconds(jump.before + jump.step), self.seconds(jump.after)
         if start < end:
-            self._damage.report(
+            self.damage.report(
                 "gaps", start, f"has a gap from {start:.1f} to {end:.1f} s; the frame before it stands in"
             )
         else:
-            self._damage.report(
+            self.damage.report(
                 "damaged places", end, f"has timestamps that jump back to {end:.1f} s; times near there may be wrong"
             )
 
@@ -363,11 +366,7 @@ def _move(packet: av.Packet, ticks: int) -> None:
     packet.pts, packet.dts = (None if stamp is None else stamp + ticks for stamp in (packet.pts, packet.dts))
 
 
-def _header(packet: av.Packet) -> bytes | None:
-    return bytes(packet.get_sidedata("new_extradata")) if packet.has_sidedata("new_extradata") else None
-
-
-def _set_header(packet: av.Packet, header: bytes) -> None:
-    side_data = PacketSideData(av.packet.packet_sidedata_type_from_literal("new_extradata"), len(header))
-    side_data.update(header)
-    packet.set_sidedata(side_data, move=True)
+def new_header(packet: av.Packet) -> bytes | None:
+    """The codec's settings, if they come anew with `packet`."""
+    header = bytes(packet.get_sidedata("new_extradata")) if packet.has_sidedata("new_extradata") else b""
+    return header if any(header) else None

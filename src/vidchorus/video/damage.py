@@ -4,6 +4,7 @@ import json
 
 from vidchorus.video import cache
 
+SAME_DAMAGE = 30.0  # s; damage this near to a listed place is not listed again
 _N_LISTED = 10  # places, for each kind of fault
 
 
@@ -16,7 +17,7 @@ class Damage:
         self._places: list[tuple[str, float, str]] = []
         for place in json.loads(cache.load([self._key]).get(self._key, b"[]")):
             self._places.append(place)
-            self.warn(place[2])
+            self._warn(place[2])
 
     def report(self, kind: str, time: float, what: str, same_within: float = 1.0) -> None:
         """List a fault at `time`, unless one of its `kind` (a plural) is listed within `same_within` seconds."""
@@ -25,9 +26,13 @@ class Damage:
             return
         what = what if len(times) < _N_LISTED else f"has more {kind} than are listed"
         self._places.append((kind, time, what))
-        self.warn(what)
+        self._warn(what)
         cache.store({self._key: json.dumps(self._places).encode()})
 
-    def warn(self, what: str) -> None:
+    def is_near(self, start: float, end: float) -> bool:
+        """Whether a fault is known in the span, or so shortly before that it may reach into it."""
+        return any(start - SAME_DAMAGE < time < end + 2 for _, time, _ in self._places)
+
+    def _warn(self, what: str) -> None:
         if (warning := f"{self._name} {what}") not in self.warnings:
             self.warnings.append(warning)

@@ -40,7 +40,8 @@ class Video:
     def __init__(self, path: StrPath) -> None:
         self.path = require_file(path, "video")
         self.reader = Reader(self.path)
-        self.warnings, self.time_base, self.rate = self.reader.warnings, self.reader.time_base, self.reader.rate
+        self.warnings = self.reader.damage.warnings
+        self.time_base, self.rate = self.reader.time_base, self.reader.rate
         self.seconds, self.packets = self.reader.seconds, self.reader.packets
         self._scaler = VideoReformatter()
         try:

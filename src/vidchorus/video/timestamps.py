@@ -12,6 +12,7 @@ REORDER = 18  # packets; no codec stores a frame further than this from where it
 FAR = 2  # s; a jump is longer than this, and than `_N_STEPS` of the frames around it
 RESTART = 6 * 3600  # s; a jump forward by more is another clock, or FFmpeg's reading of a jump back as a wrap-around
 _N_STEPS = 12
+_LOST = -(1 << 62)  # stands for a timestamp that FFmpeg found impossible
 
 
 @dataclass(frozen=True)
@@ -41,8 +42,11 @@ def mended(
     ahead: deque[av.Packet] = deque()
     while (packet := ahead.popleft() if ahead else next(packets, None)) is not None:
         if (pts := packet.pts) is None:
-            yield packet
-            continue
+            ahead.extend(islice(packets, REORDER - len(ahead)))
+            if len(ahead) < REORDER or any(each.pts is None for each in ahead):  # the format often has none
+                yield packet
+                continue
+            pts = _LOST
         if not before or abs(pts - before[-1]) > far:
             ahead.extend(islice(packets, REORDER - len(ahead)))
             after = [each.pts for each in ahead if each.pts is not None]
