@@ -21,7 +21,7 @@ R = TypeVar("R")
 _RETRIES = 3  # after a worker or its node dies; an exception is never retried
 _VIDEO_CPUS, _VIDEO_BYTES = 4, 3 << 30
 _PATIENCE = 5  # s, for an address to answer
-_REMEDY = "start one with `ray start --head`, and give its HOST:PORT on a machine that has joined it"
+_REMEDY = "on one of the cluster's nodes, give its head's HOST:PORT (docs/batch.md says how to start one)"
 
 
 def map_items(
@@ -69,7 +69,6 @@ def connected(address: str) -> Iterator[None]:
     # Ray would look for a node on this machine for a minute.
     if "://" not in address and not ray._private.services.find_node_ids():
         raise InputError(f"--ray {address}: no Ray node runs on this machine; {_REMEDY}")
-    os.environ.setdefault("RAY_gcs_server_port_wait_time_s", "1")  # one try at a port that is not Ray's, not twenty
     with redirect_stdout(sys.stderr):  # Ray prints news of dying nodes, and stdout is for results
         try:
             ray.init(address, logging_level=logging.ERROR, log_to_driver=False)
@@ -83,12 +82,18 @@ def connected(address: str) -> Iterator[None]:
 
 
 def _knock(address: str) -> None:
-    """Ray itself tries a dead address for minutes."""
+    """Ray itself tries a dead address, or its dashboard's port, for minutes."""
     try:
         parts = urlsplit(address if "://" in address else f"//{address}")
         if not (parts.hostname and parts.port):
             raise ValueError
-        socket.create_connection((parts.hostname, parts.port), _PATIENCE).close()
+        with socket.create_connection((parts.hostname, parts.port), _PATIENCE) as peer:
+            if os.environ.get("RAY_USE_TLS", "0").lower() not in ("1", "true"):
+                peer.sendall(
+                    b"PRI * HTTP/2.0\r\n\r\nSM\r\n\r\n"
+                )  # Ray speaks gRPC, which answers with a SETTINGS frame
+                if peer.recv(9)[3:4] != b"\x04":
+                    raise ConnectionError("another kind of server has that port")
     except ValueError:
         raise InputError(f"--ray {address}: this is not an address; write HOST:PORT, or auto") from None
     except OSError as error:
@@ -139,13 +144,15 @@ def _call(function: Callable[[T], R], item: T) -> R:
 
 
 def _result(finished: Any) -> Any:
-    import ray
+    from ray import exceptions, get
 
     try:
-        return ray.get(finished)
-    except ray.exceptions.RayTaskError as error:
+        return get(finished)
+    except exceptions.RayTaskError as error:
         return error.cause if isinstance(error.cause, Exception) else error
-    except ray.exceptions.RayError as error:
+    except (exceptions.RaySystemError, exceptions.RuntimeEnvSetupError) as error:  # the call never began
+        return error
+    except exceptions.RayError as error:
         return InputError(f"the Ray worker was lost ({type(error).__name__}); check the nodes' memory and logs")
 
 

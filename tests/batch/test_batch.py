@@ -140,6 +140,15 @@ def test_edits_are_kept(cli, archive, out):
     assert statuses(vc.run_batch(archive, out, top=1, overwrite=True)) == {"0": "done", "1": "done", "2": "unchanged"}
 
 
+def test_deleting_a_video_loses_nothing_made_from_it(tmp_path, out, monkeypatch):
+    use_colour_encoder(monkeypatch, tmp_path / "cache")
+    video = add_recording(tmp_path / "in", "a")
+    vc.run_batch(video.parent, out, top=1)
+    video.unlink()
+    assert vc.run_batch(video.parent, out, top=1).recordings[0].report.moments[0].caption
+    assert vc.run_batch(video.parent, out, top=1, overwrite=True).recordings[0].report.moments[0].caption is None
+
+
 def test_another_page_is_not_replaced(archive, out):
     out.mkdir()
     (out / "index.html").write_text("my site")

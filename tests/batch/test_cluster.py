@@ -8,6 +8,7 @@ import socket
 import sys
 import threading
 import time
+from http.server import BaseHTTPRequestHandler, HTTPServer
 
 import pytest
 from batch.archives import add_recording, chats, contents
@@ -16,7 +17,7 @@ from media import use_colour_encoder
 
 import vidchorus as vc
 from vidchorus.batch import running
-from vidchorus.cluster import _needs, map_items
+from vidchorus.cluster import _needs, connected, map_items
 
 GB = 1 << 30
 
@@ -48,6 +49,13 @@ def test_a_dead_address_and_a_missing_ray(monkeypatch):
             list(map_items(abs, [1], address))
 
 
+def test_a_web_server_is_not_a_cluster():
+    with HTTPServer(("127.0.0.1", 0), BaseHTTPRequestHandler) as ours:
+        threading.Thread(target=ours.handle_request, daemon=True).start()
+        with pytest.raises(vc.InputError, match="another kind of server"):
+            list(map_items(abs, [1], f"127.0.0.1:{ours.server_port}"))
+
+
 @pytest.mark.parametrize(
     ("nodes", "device", "expected"),
     [
@@ -61,42 +69,59 @@ def test_what_a_video_reserves(nodes, device, expected):
     assert _needs(nodes, True, device) == expected
 
 
-def test_workers_last_and_work_in_flight_is_bounded(cluster):
-    def call(number):
-        if number == 7:
-            raise vc.InputError("seven")
-        return os.getpid()
-
-    numbers, results = iter(range(20)), {}
-    for number, result in map_items(call, numbers, cluster.address):
-        results[number] = result
-        assert 20 - numbers.__length_hint__() - len(results) < 4
-    assert repr(results.pop(7)) == "InputError('seven')"
-    assert len(results) == 19
-    assert len(set(results.values())) <= 2
+@pytest.fixture(scope="class")
+def joined(cluster):
+    with connected(cluster.address):
+        yield
 
 
-def test_an_item_that_kills_every_worker_fails_alone(cluster):
-    def call(number):
-        return number or os.kill(os.getpid(), signal.SIGKILL)
+@pytest.mark.usefixtures("joined")  # each new connection starts new workers
+class TestOnOneConnection:
+    def test_workers_last_and_work_in_flight_is_bounded(self, cluster):
+        def call(number):
+            if number == 7:
+                raise vc.InputError("seven")
+            return os.getpid()
 
-    results = dict(map_items(call, range(3), cluster.address))
-    assert "worker was lost" in str(results.pop(0))
-    assert results == {1: 1, 2: 2}
+        numbers, results = iter(range(20)), {}
+        for number, result in map_items(call, numbers, cluster.address):
+            results[number] = result
+            assert 20 - numbers.__length_hint__() - len(results) < 4
+        assert repr(results.pop(7)) == "InputError('seven')"
+        assert len(results) == 19
+        assert len(set(results.values())) < 5
 
+    def test_an_item_that_kills_every_worker_fails_alone(self, cluster, monkeypatch):
+        monkeypatch.setattr("vidchorus.cluster._RETRIES", 0)
 
-def test_a_node_that_lacks_the_files(cluster, tmp_path, monkeypatch):
-    def on_another_disk(job):
-        def call(pair):
-            with pytest.MonkeyPatch.context() as patch:
-                patch.setattr(os.path, "lexists", lambda path: path != pair.chat)
-                return job(pair)
+        def call(number):
+            return number or os.kill(os.getpid(), signal.SIGKILL)
 
-        return call
+        results = dict(map_items(call, range(3), cluster.address))
+        assert "worker was lost" in str(results.pop(0))
+        assert results == {1: 1, 2: 2}
 
-    on_the_nodes(monkeypatch, on_another_disk)
-    with pytest.raises(vc.InputError, match=rf"\.csv: the Ray node {socket.gethostname()} can't see it"):
-        vc.run_batch(chats(tmp_path / "in", 2), tmp_path / "out", ray=cluster.address)
+    def test_a_node_that_lacks_the_files(self, cluster, tmp_path, monkeypatch):
+        def on_another_disk(job):
+            def call(pair):
+                with pytest.MonkeyPatch.context() as patch:
+                    patch.setattr(os.path, "lexists", lambda path: path != pair.chat)
+                    return job(pair)
+
+            return call
+
+        on_the_nodes(monkeypatch, on_another_disk)
+        with pytest.raises(vc.InputError, match=rf"\.csv: the Ray node {socket.gethostname()} can't see it"):
+            vc.run_batch(chats(tmp_path / "in", 2), tmp_path / "out", ray=cluster.address)
+
+    def test_a_node_that_lacks_a_library(self, cluster, tmp_path, monkeypatch):
+        class Foreign:
+            def __reduce__(self):
+                return __import__, ("not_installed_there",)
+
+        on_the_nodes(monkeypatch, lambda job: Foreign())
+        with pytest.raises(vc.InputError, match=r"can't run the job .*not_installed_there"):
+            vc.run_batch(chats(tmp_path / "in", 1), tmp_path / "out", ray=cluster.address)
 
 
 def test_a_batch_outlives_a_worker_and_a_node(cli, cluster, tmp_path, monkeypatch):

@@ -92,6 +92,12 @@ def test_a_label_finds_its_chat(tmp_path):
     assert name_key("a/Game 1.live_chat.json.gz") == name_key("a/Game 1") == "a/game 1"
 
 
+def test_a_linked_folder_is_not_passed_over_in_silence(tmp_path, caplog):
+    (tmp_path / "loop").symlink_to(tmp_path)
+    assert paired(tmp_path, ["a.json"])[0] == [("a", "a.json", None)]
+    assert "loop: links to folders are not followed" in caplog.text
+
+
 def test_a_missing_folder(tmp_path):
     with pytest.raises(InputError, match="no such folder"):
         pair_files(tmp_path / "nowhere")

@@ -1,6 +1,5 @@
 """One recording of a batch: doing it, on whichever machine, and telling whether it is done already."""
 
-import errno
 import hashlib
 import json
 import os
@@ -15,20 +14,23 @@ from polars.exceptions import PanicException
 from vidchorus.chat import clean, read_chat
 from vidchorus.errors import InputError
 from vidchorus.export.review import check_folder, write_review
-from vidchorus.files import replacing
+from vidchorus.files import NO_ROOM, replacing
 from vidchorus.moments.pipeline import analyze
-from vidchorus.moments.report import Report, is_edited, relative_path
+from vidchorus.moments.report import Report, is_edited, read_report, relative_path
 from vidchorus.training.checkpoint import checkpoint_version
 from vidchorus.video.pairing import Pair
 
 FORMAT = 1
 RECEIPT = ".done.json"  # written last, and says what the folder's files were made from
 LOCK = ".batch.lock"
-_FULL = {errno.ENOSPC, errno.EDQUOT, errno.EFBIG}
 
 
 class StopError(InputError):
     """A fault that is not the recording's own, and would fail the others too."""
+
+
+class NotChatError(InputError):
+    """A text file without a video doesn't read as chat. Archives hold notes and downloaders' logs too."""
 
 
 class UnseenError(InputError):
@@ -60,6 +62,8 @@ class Job:
                 return self._run(pair)
             finally:
                 self._marker(pair).unlink(missing_ok=True)
+        except NotChatError:
+            raise
         except (Exception, PanicException) as error:
             raise self._explain(pair, error) from error
 
@@ -69,6 +73,15 @@ class Job:
     def is_edited(self, pair: Pair) -> bool:
         moments = self.folder(pair) / "moments.json"
         return _has_content(moments) and is_edited(moments)
+
+    def has_lost_its_video(self, pair: Pair) -> bool:
+        folder = self.folder(pair)
+        return (
+            not pair.video
+            and _has_content(folder / RECEIPT)
+            and _has_content(folder / "moments.json")
+            and read_report(folder).video is not None
+        )
 
     def is_done(self, pair: Pair) -> bool:
         """Whether the pair's folder is whole, and was made from these very files and options."""
@@ -91,7 +104,14 @@ class Job:
         folder = self.folder(pair)
         check_folder(folder, overwrite=self.overwrite)
         receipt = self._receipt(pair)  # before reading, so that a file that is still growing is done again
-        chat = read_chat(pair.chat, **self.reading)
+        try:
+            chat = read_chat(pair.chat, **self.reading)
+        except InputError:
+            if pair.video or pair.chat.suffix.lower() not in (".txt", ".log"):
+                raise
+            raise NotChatError(
+                "no video has this name, and it isn't readable chat; `vidchorus chat` says why"
+            ) from None
         analysis = analyze(
             clean(chat, **self.cleaning),
             pair.video,
@@ -119,14 +139,18 @@ class Job:
         return json.dumps(receipt, default=str).encode()
 
     def _explain(self, pair: Pair, error: BaseException) -> InputError:
-        if isinstance(error, OSError) and error.errno in _FULL:
+        if isinstance(error, OSError) and error.errno in NO_ROOM:
             return unwritable(self.out, error)
         cause = " ".join(str(error).split())
+        if isinstance(error, ImportError):
+            return StopError(f"a library is missing or broken ({cause}); install vidchorus again")
         if pair.video and not cause.startswith(tuple(map(str, (pair.chat, pair.video, self.folder(pair))))):
             try:
                 self._load_models()
             except InputError as fault:
                 return StopError(str(fault))
+            except Exception as fault:
+                return StopError(f"the models can't be loaded ({fault!r:.200}); check the device and its memory")
         if isinstance(error, InputError):
             return InputError(cause)
         if isinstance(error, OSError):
@@ -146,7 +170,7 @@ class Job:
 
 
 def unwritable(out: Path, error: OSError) -> StopError:
-    remedy = "make room" if error.errno in _FULL else "check its permissions"
+    remedy = "make room" if error.errno in NO_ROOM else "check its permissions"
     return StopError(f"{out}: can't be written ({error.strerror}); {remedy}, then run this again to carry on")
 
 

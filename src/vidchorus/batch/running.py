@@ -10,7 +10,7 @@ from pathlib import Path
 from filelock import FileLock, Timeout
 
 from vidchorus.batch.index import check_index, whole_seconds, write_index
-from vidchorus.batch.job import LOCK, Job, StopError, UnseenError, unwritable
+from vidchorus.batch.job import LOCK, Job, NotChatError, StopError, UnseenError, unwritable
 from vidchorus.batch.results import Batch, Failure, Finished, Status
 from vidchorus.chat.clocks import Offset, Start, offset_pieces
 from vidchorus.cluster import connected, map_items
@@ -147,8 +147,10 @@ class _Run:
         return self._write_index()
 
     def _take_stock(self, pair: Pair) -> None:
-        is_edited, is_done = self.job.is_edited(pair), self.job.is_done(pair)
-        if self.job.overwrite if is_edited else not is_done:
+        is_done, is_edited = self.job.is_done(pair), self.job.is_edited(pair)
+        # Neither an editor's work nor what was made from a deleted video could be made again.
+        is_precious = is_edited or (not is_done and self.job.has_lost_its_video(pair))
+        if self.job.overwrite if is_precious else not is_done:
             self.waiting[pair.name] = pair
             return
         moments = self.job.folder(pair) / "moments.json"
@@ -158,7 +160,8 @@ class _Run:
             self.failures.append(Failure(pair.name, f"{error}, or pass --overwrite to replace it"))
             return
         if not is_done:
-            log.warning("%s: has been edited, so it is kept though out of date; --overwrite replaces it", moments)
+            why = "has been edited" if is_edited else "was made from a video that is gone"
+            log.warning("%s: %s, so it is kept though out of date; --overwrite replaces it", moments, why)
 
     def _work(self, address: str | None) -> None:
         # What was under way at a kill goes last, since it may have been the cause. Before that, videos go first,
@@ -181,19 +184,21 @@ class _Run:
             self._add(pair, "done", result)
             notes = f"; {'; '.join(result.warnings)}" if result.warnings else ""
             return f"{len(result.moments)} moment{'s' * (len(result.moments) != 1)}{notes}"
-        if isinstance(result, StopError):
-            raise InputError(str(result))
         error = str(result)
+        if isinstance(result, StopError):
+            raise InputError(error)
+        if not isinstance(result, InputError):  # the job raises nothing else, so it never began
+            cause = error.strip().rpartition("\n")[2]
+            raise InputError(f"a Ray node can't run the job ({cause}); install this release of vidchorus on every node")
+        if isinstance(result, NotChatError):
+            self.unpaired.append(LeftOut(pair.chat, error))
+            return "not chat"
         if isinstance(result, UnseenError):
             host, path = result.args
             if os.path.lexists(path):
                 shown = self.job.out if path.name == LOCK else path
                 raise InputError(f"{shown}: the Ray node {host} can't see it; mount it at this path on every node")
-            error = f"{path}: has gone since the batch began; run it again"
-        elif not pair.video and pair.chat.suffix.lower() in (".txt", ".log") and error.startswith(f"{pair.chat}: no "):
-            reason = "no video has this name, and it doesn't read as chat; `vidchorus chat` says why"
-            self.unpaired.append(LeftOut(pair.chat, reason))
-            return "not chat"
+            error = f"{path}: has gone since the batch began; put it back"
         self.failures.append(Failure(pair.name, error))
         return f"failed: {error}"
 

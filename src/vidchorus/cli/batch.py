@@ -25,7 +25,7 @@ def batch(
     min_gap: Annotated[float, time_option("The least time between two starts.")] = 30,
     match: Annotated[str | None, typer.Option(metavar="WORD", help="Only where chat said this word or emote.")] = None,
     delay: Annotated[float | None, time_option("Start this long before each reaction. By default estimated.")] = None,
-    overwrite: Annotated[bool, typer.Option("--overwrite", help="Replace moments.json files that are edited.")] = False,
+    overwrite: Annotated[bool, typer.Option("--overwrite", help="Also replace results that were edited.")] = False,
     ray: Annotated[
         str | None, typer.Option(metavar="ADDRESS", help="Run on this Ray cluster: HOST:PORT or auto.")
     ] = None,
@@ -85,7 +85,7 @@ def _print_result(result: "Batch", folder: Path) -> None:
     rows: list[tuple[object, ...]] = []
     for each in result.recordings:
         kept = each.report.kept
-        status = each.status if each.video else f"{each.status}, chat only"
+        status = each.status if each.report.video else f"{each.status}, chat only"
         rows.append((each.name, status, len(kept), kept[0].title if kept else None))
     rows += [(failure.name, "failed", None, failure.error) for failure in result.failures]
     rows += [(each.path.relative_to(folder), "unpaired", None, each.reason) for each in result.unpaired]
