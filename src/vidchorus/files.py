@@ -1,10 +1,12 @@
 """Checking the files that users name, and writing files whole or not at all."""
 
 import errno
+import gzip
 import os
 import re
 import secrets
 import sys
+import zlib
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
@@ -13,6 +15,8 @@ from vidchorus.errors import InputError
 
 StrPath = str | os.PathLike[str]
 
+MAX_EXPANSION = 200  # real text compresses about ten times, and a bomb a thousand
+ANY_EXPANSION_BYTES = 16 << 20
 _PARTIAL = re.compile(r"\.partial-[0-9a-f]{12}(\.[^.]*)?")
 NO_ROOM = (errno.ENOSPC, errno.EDQUOT, errno.EFBIG)
 
@@ -33,6 +37,32 @@ def require_file(path: StrPath, kind: str) -> Path:
     except OSError as error:
         raise InputError(f"{path}: cannot be read ({error.strerror}); check its path and permissions") from None
     return path
+
+
+def read_whole(path: StrPath, kind: str, *, max_mb: int, max_values: int) -> bytes:
+    """The content of a text file that is parsed in one piece, unpacked if it is named .gz.
+
+    A parsed value takes up to 50 times its bytes, so `max_values` limits both the lines and the commas and brackets.
+    """
+    path = require_file(path, kind)
+    most, remedy = max_mb << 20, f"check that it is the {kind} file, or split it"
+    blocks, size, n_lines, n_values = [], 0, 0, 0
+    try:
+        with path.open("rb") as file:
+            stream = gzip.GzipFile(fileobj=file) if path.suffix.lower() == ".gz" else file
+            while block := stream.read(1 << 20):
+                blocks.append(block)
+                size, n_lines = size + len(block), n_lines + max(block.count(b"\n"), block.count(b"\r"))
+                n_values += sum(map(block.count, (b",", b"[", b"{")))
+                if size > max(ANY_EXPANSION_BYTES, MAX_EXPANSION * file.tell()):
+                    raise InputError(f"{path}: unpacks to over {MAX_EXPANSION} times its size; unpack it first")
+                if size > most:
+                    raise InputError(f"{path}: is over {max_mb} MB, too large; {remedy}")
+                if max(n_lines, n_values) > max_values:
+                    raise InputError(f"{path}: has over {max_values:,} lines or values, too many; {remedy}")
+    except (gzip.BadGzipFile, EOFError, zlib.error):
+        raise InputError(f"{path}: the gzip file is damaged; download it again") from None
+    return b"".join(blocks)
 
 
 @contextmanager

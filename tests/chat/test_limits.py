@@ -2,10 +2,9 @@
 
 import gzip
 import json
-import subprocess
-import sys
 
 import pytest
+from capped import CAP_MB, bomb, needs_proc, read_capped
 
 from vidchorus import InputError
 from vidchorus.chat import source
@@ -21,24 +20,11 @@ FILES = {
     "csv": "time,text\n" + "".join(f'{n},"say {n}\n{"more " * 40}"\n' for n in range(COUNT)),
     "xml": "<i>" + "".join(f'<d p="{n},1">say {n} {"more " * 40}</d>' for n in range(COUNT)) + "</i>",
 }
-CAP_MB = 400
-
-# The watcher ends the process at the cap. An address-space limit would not do: polars reserves far more than it uses.
-CAPPED = f"""
-import os, sys, threading, time
-def watch():
-    while int(open("/proc/self/statm").read().split()[1]) * os.sysconf("SC_PAGE_SIZE") < {CAP_MB} << 20:
-        time.sleep(0.002)
-    os._exit(99)
-threading.Thread(target=watch, daemon=True).start()
-import vidchorus
-for path in sys.argv[1:]:
-    try:
-        chat = vidchorus.read_chat(path)
-        print(len(chat), dict(chat.skipped))
-    except vidchorus.InputError as error:
-        print(error)
-assert "torch" not in sys.modules
+READ = """
+from vidchorus import read_chat
+def read(path):
+    chat = read_chat(path)
+    return f"{len(chat)} {dict(chat.skipped)}"
 """
 
 
@@ -77,11 +63,8 @@ def test_too_many_records(read, monkeypatch):
             read(content)
 
 
-@pytest.mark.skipif(sys.platform != "linux", reason="reads its memory use from /proc")
+@needs_proc
 def test_hostile_and_huge_files_under_a_memory_cap(tmp_path):
-    def bomb(start, filling):  # 2 GB, as gzip members end to end
-        return gzip.compress(start) + gzip.compress(filling * ((1 << 20) // len(filling))) * 2000
-
     laughs = "".join(f'<!ENTITY e{n + 1} "{f"&e{n};" * 10}">' for n in range(10))
     message = b'{"comments":[{"time":1,"text":"x"}],"embeddedData":{"data":"'
     cases = [
@@ -103,6 +86,5 @@ def test_hostile_and_huge_files_under_a_memory_cap(tmp_path):
         file.write(message + b"A" * 1000)
         file.seek((CAP_MB + 100) << 20)
         file.write(b'"}}')
-    done = subprocess.run([sys.executable, "-c", CAPPED, *paths], capture_output=True, text=True, check=True)
-    for line, expected in zip(done.stdout.splitlines(), [cause for _, cause in cases] + ["1 {}"], strict=True):
+    for line, expected in zip(read_capped(READ, paths), [cause for _, cause in cases] + ["1 {}"], strict=True):
         assert expected in line

@@ -56,7 +56,7 @@ def test_a_bad_file_is_named_with_its_fault(tmp_path, content, cause):
 
 
 def test_reading_stops_at_the_size_limit(tmp_path, monkeypatch):
-    monkeypatch.setattr(caption_files, "MAX_BYTES", 1 << 20)
+    monkeypatch.setattr(caption_files, "MAX_MB", 1)
     (tmp_path / "c.gz").write_bytes(gzip.compress(b"1 a cat\n" * 500_000))
     with pytest.raises(InputError, match="over 1 MB"):
         read_captions(tmp_path / "c.gz")

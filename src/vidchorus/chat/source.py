@@ -10,14 +10,13 @@ from pathlib import Path
 import polars as pl
 
 from vidchorus.errors import InputError
+from vidchorus.files import ANY_EXPANSION_BYTES, MAX_EXPANSION
 
 BLOCK_BYTES = 1 << 20
 MAX_RECORD_BYTES = 1 << 20  # a line, or one JSON or XML record
 MAX_DEPTH = 64  # of JSON and XML
 MAX_RECORDS = 20_000_000
 MAX_BYTES = 32 << 30
-MAX_EXPANSION = 200  # real exports compress about ten times, and a bomb a thousand
-_ANY_EXPANSION_BYTES = 16 << 20
 
 
 class Source:
@@ -90,7 +89,7 @@ class Source:
                     ended = self.cut_off = True
                 block = b"".join(pieces) if total else b"".join(pieces).removeprefix(BOM_UTF8)
                 total += BLOCK_BYTES - missing
-                if total > max(_ANY_EXPANSION_BYTES, MAX_EXPANSION * file.tell()):
+                if total > max(ANY_EXPANSION_BYTES, MAX_EXPANSION * file.tell()):
                     raise self.error(f"unpacks to over {MAX_EXPANSION} times its size; if it is chat, unpack it first")
                 if total > MAX_BYTES:
                     raise self.error(f"holds more than {MAX_BYTES >> 30} GB; split the file")

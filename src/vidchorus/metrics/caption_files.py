@@ -1,25 +1,23 @@
 """Reading captions: COCO and MSR-VTT JSON, JSON lines, a table with a header, or lines of an id and its text."""
 
 import csv
-import gzip
 import io
 import json
 import re
 import unicodedata
-import zlib
 from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass, field
 from functools import lru_cache
-from itertools import islice
+from itertools import chain, islice
 from pathlib import Path, PureWindowsPath
 from typing import Any
 
 from vidchorus.errors import InputError
-from vidchorus.files import StrPath, require_file
+from vidchorus.files import StrPath, read_whole
 from vidchorus.metrics.captions import MAX_CHARACTERS, CaptionScores, score_captions
 from vidchorus.progress import log
 
-MAX_BYTES = 256 << 20  # all of COCO's captions take 90 MB
+MAX_MB, MAX_VALUES = 256, 10_000_000  # all of COCO's captions take 90 MB, in 3.5 million values
 # Most specific first: COCO's "id" numbers the caption, not the image.
 _IDS = ("imageid", "videoid", "clipid", "video", "file", "filename", "path", "clip", "id", "name")
 _TEXTS = ("caption", "captions", "sentence", "sentences", "description", "text", "prediction", "reference")
@@ -34,7 +32,7 @@ class CaptionFile:
 
 def read_captions(path: StrPath) -> CaptionFile:
     """Each clip's captions, in file order. An empty caption is kept, since it is a prediction that scores 0."""
-    path = require_file(path, "captions")
+    path = Path(path)
     text = re.sub(r"(?m)^```\w*\r?$", "", _read_text(path))  # as pasted from Markdown
     is_json = ".json" in path.suffixes[-2:] or re.match(r'\s*(\[\s*[{\]"\[]|\{)', text)
     found = CaptionFile()
@@ -81,13 +79,7 @@ def score_files(
 
 def _read_text(path: Path) -> str:
     try:
-        with gzip.open(path) if path.suffix.lower() == ".gz" else path.open("rb") as file:
-            data = b"".join(islice(iter(lambda: file.read(1 << 20), b""), (MAX_BYTES >> 20) + 1))
-        if len(data) > MAX_BYTES:
-            raise InputError(f"{path}: is over {MAX_BYTES >> 20} MB, too large for a captions file; split it")
-        text = data.decode("utf-8-sig")
-    except (gzip.BadGzipFile, EOFError, zlib.error):
-        raise InputError(f"{path}: the gzip file is damaged; download it again") from None
+        text = read_whole(path, "captions", max_mb=MAX_MB, max_values=MAX_VALUES).decode("utf-8-sig")
     except UnicodeDecodeError:
         text = "\0"
     if "\0" in text:
@@ -117,16 +109,18 @@ def _json_records(text: str) -> Iterator[tuple[str, Any]]:
 
 
 def _text_records(text: str) -> Iterator[tuple[str, Any]]:
-    lines = list(io.StringIO(text, newline=None))
-    for n_above, line in enumerate(lines[:_HEADER_WITHIN]):
+    lines = io.StringIO(text, newline=None)
+    for n_above, line in enumerate(islice(lines, _HEADER_WITHIN)):
         for delimiter in ",;\t|":
             header = [_plain(name) for name in next(csv.reader([line], delimiter=delimiter), [])]
             if set(header) & set(_IDS) and set(header) & set(_TEXTS):
-                yield from _table_records(lines[n_above + 1 :], header, delimiter, n_above + 1)
+                yield from _table_records(lines, header, delimiter, n_above + 1)
                 return
-    numbered = [(i, line.strip()) for i, line in enumerate(lines, 1) if line.strip() and not line.startswith("#")]
-    tabs = any("\t" in line for _, line in numbered[:_HEADER_WITHIN])  # then ids may hold spaces
-    for i, line in numbered:
+    lines.seek(0)
+    numbered = ((i, line.strip()) for i, line in enumerate(lines, 1) if line.strip() and not line.startswith("#"))
+    head = list(islice(numbered, _HEADER_WITHIN))
+    tabs = any("\t" in line for _, line in head)  # then ids may hold spaces
+    for i, line in chain(head, numbered):
         cells = re.split(r"\t+", line) if tabs and "\t" in line else line.split(None, 1)
         key, *caption = (re.sub(r'^"(.*)"$', r"\1", cell) for cell in cells)
         if len(caption) > 1 or (not tabs and re.search("[,;]", key)):

@@ -10,12 +10,12 @@ from typing import Any
 import msgspec
 
 from vidchorus.errors import InputError
-from vidchorus.files import StrPath, replacing, require_file
+from vidchorus.files import StrPath, read_whole, replacing
 from vidchorus.progress import log
 from vidchorus.times import parse_time
 
 FORMAT = 1
-MAX_BYTES = 64 << 20  # ten moments take about 20 kB
+MAX_MB, MAX_VALUES = 64, 2_000_000  # ten moments take about 20 kB, in 1,000 values
 MAX_SECONDS = 1000 * 3600
 
 
@@ -165,10 +165,7 @@ def _load(path: Path) -> dict[str, Any]:
         return number
 
     remedy = "name the moments.json that `vidchorus moments -o DIR` or the review page wrote"
-    with require_file(path, "moments.json").open("rb") as file:
-        content = file.read(MAX_BYTES + 1)
-    if len(content) > MAX_BYTES:
-        raise InputError(f"{path}: over {MAX_BYTES >> 20} MB, too large for a list of moments; {remedy}")
+    content = read_whole(path, "moments.json", max_mb=MAX_MB, max_values=MAX_VALUES)
     try:
         raw = json.loads(content, parse_float=finite, parse_constant=finite)
     except (ValueError, RecursionError) as error:

@@ -16,6 +16,7 @@ import av
 from av.packet import PacketSideData, packet_sidedata_type_from_literal
 
 from vidchorus.errors import InputError
+from vidchorus.video.boxes import claimed_samples
 from vidchorus.video.damage import SAME_DAMAGE, Damage
 from vidchorus.video.timestamps import FAR, REORDER, RESTART, Jump, mended, restarts
 
@@ -28,6 +29,7 @@ _CONTAINERS = "mov,matroska,mpegts,flv,live_flv,avi,mpeg,asf,ogg,mxf,nut,ivf,gif
 _LIVE = ("mpegts", "flv")
 _NEVER_ZEROS = ("h264", "hevc", "vp9", "av1")  # codecs whose packets can't begin with `_ZEROS`
 _ZEROS = bytes(8)
+_ANY_SAMPLES = 3_000_000  # a download that was cut off early still has its whole index
 _N_PROBES, _N_INDEX_SAMPLES, _N_SUSPECTS = 256, 2000, 6
 _STILL = 600.0  # s; a screen recording can begin or end with a long still, which a live stream can't
 
@@ -59,6 +61,8 @@ class Reader:
         self.size = status.st_size
         self._known = _known(path.absolute(), status.st_ino, status.st_size, status.st_mtime_ns, status.st_ctime_ns)
         self.damage = self._known.damage
+        if not self._known.is_surveyed and claimed_samples(path) > max(self.size, _ANY_SAMPLES):
+            raise InputError(f"{path}: its index lists more frames than the file has bytes; download it again")
         self._open()
         self.time_base: Fraction = self.stream.time_base or Fraction(1, av.time_base)
         self.rate: Fraction = self.stream.guessed_rate or self.stream.average_rate or Fraction(25)  # nominal
