@@ -6,7 +6,7 @@ import shutil
 import subprocess
 import sys
 import tempfile
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from types import SimpleNamespace
 
@@ -55,6 +55,9 @@ def _keep():
     """Run the cluster until stdin closes, so that it never outlives the tests."""
     from ray.cluster_utils import Cluster
 
+    psutil = sys.modules["psutil"]  # Ray brings its own
+    started = set()  # a dead node's workers would linger for a minute
+
     node = {"num_cpus": 1, "num_gpus": 0, "object_store_memory": 80 << 20, "node_ip_address": "127.0.0.1"}
     alert = {"health_check_initial_delay_ms": 0, "health_check_period_ms": 300, "health_check_failure_threshold": 3}
     cluster = Cluster()
@@ -63,11 +66,13 @@ def _keep():
         second = cluster.add_node(**node)
         print(cluster.address, flush=True)
         for _ in sys.stdin:
+            started.update(psutil.Process().children(recursive=True))
             cluster.remove_node(second, allow_graceful=False)
             print(flush=True)
     finally:
-        for each in cluster.list_all_nodes():
-            each.kill_all_processes(check_alive=False, allow_graceful=False, wait=True)
+        for process in started.union(psutil.Process().children(recursive=True)):
+            with suppress(psutil.NoSuchProcess):
+                process.kill()
 
 
 if __name__ == "__main__":
