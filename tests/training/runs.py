@@ -38,7 +38,7 @@ def write_data(folder):
     write_chat(folder / "marked/a.csv", talk(600), burst(200), burst(400))
     (folder / "marked/labels.json").write_text(json.dumps({"a": {"highlights": [[180, 195], [380, 395]]}}))
     (folder / "clips").mkdir()
-    captions = {}
+    captions = {"unfilmed": ["a yellow thing"]}
     for i in range(7):
         colour_video(folder / f"clips/{i}.mp4", [(colour := names[i % 4], 2 + i), (names[i % 4 - 1], 3)], rate=1)
         captions[i] = [f"a {colour} thing", f"it is {colour}{' and plain' * (i % 3)}"]
@@ -58,7 +58,9 @@ def run(arguments, cache_folder, patch=lambda monkeypatch: None):
         use_colour_encoder(monkeypatch, cache_folder)
         monkeypatch.setattr(ColourEncoder, "encode_frames", lambda self, x: sizes.append(len(x)) or encode(self, x))
         tiny, recipe = config.PRESETS["tiny"]
-        monkeypatch.setitem(config.PRESETS, "tiny", (tiny, recipe.overridden(detector_epochs=2, sampling_rate=0.5)))
+        recipe = recipe.overridden(detector_epochs=2, sampling_rate=0.5, stand_ins=True, video_weight=1)
+        monkeypatch.setitem(config.PRESETS, "tiny", (tiny, recipe))
+        monkeypatch.setattr(vidchorus.captioning.jobs, "MIN_CLIPS", 1)
         for name in ("handlers", "level", "propagate"):
             monkeypatch.setattr(loop.log, name, getattr(loop.log, name))
         patch(monkeypatch)

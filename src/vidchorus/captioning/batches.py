@@ -2,6 +2,7 @@
 
 import hashlib
 import math
+import sys
 from collections.abc import Sequence
 from functools import cached_property
 from typing import Any
@@ -59,7 +60,7 @@ class Batches:
     @cached_property
     def references(self) -> References:
         """With the end token, so that CIDEr-D rewards a sentence for stopping where people stop."""
-        return References([[[*words, SPECIALS[END]] for words in clip] for clip in self.captions])
+        return References([[(*map(sys.intern, words), SPECIALS[END]) for words in clip] for clip in self.captions])
 
     @cached_property
     def _cumulative_weights(self) -> np.ndarray:

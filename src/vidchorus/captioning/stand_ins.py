@@ -15,6 +15,7 @@ import numpy as np
 from vidchorus.captioning.concepts import STOP_WORDS
 from vidchorus.captioning.examples import Example
 from vidchorus.metrics.caption_ngrams import Words
+from vidchorus.training.shelf import Lazy, shelve
 from vidchorus.training.vocabulary import UNKNOWN, Vocabulary
 from vidchorus.video.encoders import unit
 from vidchorus.video.extraction import shared_text_features
@@ -22,6 +23,7 @@ from vidchorus.video.extraction import shared_text_features
 MIN_CLIPS, MAX_CLIPS = 20, 1000  # with video, to learn from
 N_SENTENCES = 6  # encoded for each of those
 N_WORDS = 1000  # encoded alone: those that matter most to the other clips, and that the sentences cover least
+_BLOCK = 500  # clips whose words are in memory at once
 _WORD_RIDGE, _FRAME_RIDGE = 0.3, 1.0
 _ISOTROPIC = 0.5  # the share of the noise that points anywhere, since few clips can't show every direction
 
@@ -34,27 +36,31 @@ class StandIns:
     def __init__(
         self, examples: Sequence[Example], captions: Captions, vocabulary: Vocabulary, device: str | None
     ) -> None:
-        captions = [*captions[: min(len(examples), MAX_CLIPS)], *captions[len(examples) :]]
-        self.examples = examples = examples[:MAX_CLIPS]
-        n_clips = np.bincount(
-            [i for clip in captions for i in set(vocabulary.encode(chain(*clip)))], minlength=len(vocabulary)
-        )
+        numbers = [*range(min(len(examples), MAX_CLIPS)), *range(len(examples), len(captions))]
+        captions, n = Lazy(captions.__getitem__, numbers), min(len(examples), MAX_CLIPS)
+        self.examples = examples = examples[:n]
+        n_clips = np.zeros(len(vocabulary), int)
+        for clip in captions:
+            n_clips[vocabulary.encode(chain(*clip))] += 1  # once, however often a word is named
         weights = np.sqrt(np.log((len(captions) + 1) / (n_clips + 0.5))).astype(np.float32)
         weights[UNKNOWN] = 0
-        words = unit(np.stack([_bags(clip, vocabulary, weights).mean(0) for clip in captions]))
-        words -= words.mean(0)
-        texts = words @ _word_vectors(examples, captions, vocabulary, weights, device)
+        bags = shelve((unit(_bags(clip, vocabulary, weights).mean(0)) for clip in captions), np.asarray)
+        mean_bag, vectors = sum(bags) / len(bags), _word_vectors(examples, captions, vocabulary, weights, device)
 
         # Frames = a multiple of the text's vector + a kernel ridge regression on the words, about the mean frame.
-        n, real = len(examples), np.stack([unit(example.frames).mean(0) for example in examples])
-        mean = real.mean(0)
-        texts -= texts[:n].mean(0)
-        texts *= np.vdot(texts[:n], real - mean) / max(np.vdot(texts[:n], texts[:n]), 1e-12)
-        kernel = unit(words) @ unit(words[:n]).T
-        inverse = np.linalg.inv(kernel[:n] + _FRAME_RIDGE * np.eye(n, dtype=np.float32))
-        dual = inverse @ (real - mean - texts[:n])
-        self.centres = mean + texts[n:] + kernel[n:] @ dual
+        real, words = (
+            np.stack([unit(example.frames).mean(0) for example in examples]),
+            np.stack(list(bags[:n])) - mean_bag,
+        )
+        mean, mean_words, directions = real.mean(0), words.mean(0), unit(words)
+        texts = (words - mean_words) @ vectors
+        scale = np.vdot(texts, real - mean) / max(np.vdot(texts, texts), 1e-12)
+        inverse = np.linalg.inv(directions @ directions.T + _FRAME_RIDGE * np.eye(n, dtype=np.float32))
+        dual = inverse @ (real - mean - scale * texts)
         self.errors = dual / np.diag(inverse)[:, None]  # of each clip's guess, had it been left out
+        blocks = (np.stack(list(bags[first : first + _BLOCK])) - mean_bag for first in range(n, len(bags), _BLOCK))
+        guesses = (mean + scale * (each - mean_words) @ vectors + unit(each) @ directions.T @ dual for each in blocks)
+        self.centres = shelve(chain.from_iterable(guesses), np.asarray)
 
     def frames(self, clips: np.ndarray, rng: np.random.Generator) -> list[np.ndarray]:
         """Fresh (frames, D) for each of `clips`. Its frames differ from each other as those of some real clip do."""
@@ -62,7 +68,7 @@ class StandIns:
         like_errors = rng.standard_normal((len(clips), n), np.float32) @ self.errors * ((1 - _ISOTROPIC) / n) ** 0.5
         anywhere = rng.standard_normal((len(clips), width), np.float32) * self._spread * _ISOTROPIC**0.5
         donors = (unit(self.examples[i].frames) for i in rng.integers(n, size=len(clips)))
-        centres = self.centres[clips] + like_errors + anywhere
+        centres = (self.centres[clip] + a + b for clip, a, b in zip(clips, like_errors, anywhere, strict=True))
         return [centre + donor.mean(0) - donor for centre, donor in zip(centres, donors, strict=True)]
 
     @cached_property

@@ -56,7 +56,7 @@ def shelve(records: Iterable[object], build: Callable[[Any], T]) -> Lazy[T]:
         file.seek(ends[number])
         return build(decoder.decode(file.read(ends[number + 1] - ends[number])))
 
-    weakref.finalize(load, file.raw.close)  # type: ignore[attr-defined]
+    weakref.finalize(load, file.raw.close)
     for record in records:
         packed = encoder.encode(record)
         try:

@@ -1,8 +1,7 @@
 """Filling the feature cache before training: here, shared between the training processes, or on a Ray cluster."""
 
-import sys
 from collections.abc import Generator, Iterable, Sequence
-from contextlib import closing, redirect_stdout
+from contextlib import closing
 from dataclasses import dataclass, replace
 from functools import partial
 from itertools import islice
@@ -51,8 +50,7 @@ def extract_frames(requests: Iterable[Request], *, device: str | None = None, ra
     missing = [piece for piece in own if not _is_cached(piece)]
     failures: dict[str, str] = {}
     reported: set[str] = set()
-    results = _encoded(missing, device, None if processes.index() else ray)
-    with redirect_stdout(sys.stderr), closing(results):  # Ray prints news of its nodes
+    with closing(_encoded(missing, device, None if processes.index() else ray)) as results:
         while any(rounds := processes.gather(list(islice(results, _ROUND)))):
             for video, entries, warnings, failure in (result for each in rounds for result in each):
                 if processes.count() > 1:  # another process may be on another machine
