@@ -187,6 +187,7 @@ CASES = {
     "wrapped.ts": plain(stamp=lambda time: time + WRAP - 40, sound=True),
     "joined.ts": joined(sound=True),
     "joined.flv": joined(sound=True),
+    "segments.ts": Case(joined((10, 50, 70)).make),
     "advert.ts": joined((1000, 9000, 1060)),
     "late.mp4": Case(partial(write, late=45.0), warning="damaged near 45 s"),
     "stray-first.ts": stray(0, 20_000),

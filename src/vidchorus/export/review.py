@@ -18,6 +18,7 @@ from vidchorus.errors import InputError
 from vidchorus.export import CONTEXT
 from vidchorus.files import StrPath, replacing
 from vidchorus.moments.report import Report, is_edited, relative_path, write_report
+from vidchorus.progress import log
 
 GENERATOR = '<meta name="generator" content="vidchorus">'
 BLOCK = 2000  # messages; the page opens only the blocks near its playhead, so a long chat costs it nothing
@@ -90,6 +91,9 @@ def _pictures(report: Report, folder: Path) -> dict[str, Any]:
     with Video(report.video) as video:
         thumbnails = previews.thumbnails(report, video)
         written = previews.write_previews(report, video, folder)
+    for warning in video.warnings:
+        if warning not in report.warnings:  # met only now, in the stretches around the moments
+            log.warning("%s", warning)
     previews.remove_previews(folder, {preview["url"] for preview in written}, report.video)
     path = relative_path(report.video, folder) or ""
     url = Path(path).as_uri() if Path(path).is_absolute() else quote(os.fsencode(path))

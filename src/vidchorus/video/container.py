@@ -70,6 +70,7 @@ class Reader:
         self._second = float(1 / self.time_base)
         self._first: av.Packet | None = None
         self._reached = 0  # the position of the last packet read, of any stream
+        self._reads_all = False
         self._still = 0.0 if self.format in _LIVE else _STILL
         # Until `origin` is set, and in a survey, times are unknown: the positions of damage are held back here.
         self._held: list[int] | None = []
@@ -180,12 +181,13 @@ class Reader:
         """One stream's packets, by default the picture's, from the read position."""
         known, picture = self._known, self.stream.index
         index = picture if wanted is None else wanted.index
+        streams = [] if self._reads_all else [self.stream, *filter(None, [wanted])]  # none means all
         checks_zeros = self.stream.codec_context.codec.canonical_name in _NEVER_ZEROS
         last: av.Packet | None = None
         shift = n_errors = 0
         while n_errors < 1000 + (self.size >> 16):  # each error in MPEG-TS is 64 kB passed over
             try:
-                for packet in self.container.demux():
+                for packet in self.container.demux(streams):
                     if not packet.size:
                         continue
                     n_errors, position = 0, packet.pos
@@ -202,10 +204,10 @@ class Reader:
                     if shift:
                         _move(packet, shift if is_picture else round(shift * self.time_base / packet.time_base))
                     if is_picture:
-                        if packet.is_corrupt:
+                        if packet.is_corrupt and self.format == "mpegts":  # as the whole segments of a download can be
+                            packet.is_corrupt = False
+                        elif packet.is_corrupt:
                             self.damaged(packet)
-                        # New codec settings come once, on a packet that may not be decoded, so each keyframe gets them.
-                        self._header = new_header(packet) or self._header
                         if packet.is_keyframe:
                             self._give_header(packet)
                     yield packet
@@ -218,7 +220,8 @@ class Reader:
                     self.damaged(last)
 
     def _give_header(self, keyframe: av.Packet) -> None:
-        headers = self._known.headers
+        """New codec settings come once, on a keyframe that may not be decoded, so each later one gets them too."""
+        headers, self._header = self._known.headers, new_header(keyframe) or self._header
         if header := headers[bisect_right(headers, ((keyframe.pos or 0) + 1,)) - 1][1] if headers else self._header:
             side_data = PacketSideData(packet_sidedata_type_from_literal("new_extradata"), len(header))
             side_data.update(header)
@@ -300,9 +303,10 @@ class Reader:
         whole = (self.container.duration or 0) / av.time_base  # of every stream, and sometimes from timestamp zero
         stated = float(self.stream.duration * self.time_base) if self.stream.duration else whole + self.seconds(0)
         guess = self.seconds(self._known.keyframes[-1][0]) if self._known.keyframes else stated
+        self._reads_all = True  # sound may fill the file's end
         packets = self.packets(min(guess, MAX_HOURS * 3600) if guess > 0 else MAX_HOURS * 3600)
         last = deque((packet for packet in packets if not packet.is_discard), maxlen=REORDER)
-        step = float(1 / self.rate)
+        self._reads_all, step = False, float(1 / self.rate)
         final = max(last, key=self.time, default=None)
         end = step if final is None else self.time(final) + (float((final.duration or 0) * self.time_base) or step)
         if end > MAX_HOURS * 3600:
@@ -357,13 +361,11 @@ class Reader:
             return
         start, end = self.seconds(jump.before + jump.step), self.seconds(jump.after)
         if start < end:
-            self.damage.report(
-                "gaps", start, f"has a gap from {start:.1f} to {end:.1f} s; the frame before it stands in"
-            )
+            what = f"has a gap from {start:.1f} to {end:.1f} s; the frame before it stands in"
+            self.damage.report("gaps", start, what)
         else:
-            self.damage.report(
-                "damaged places", end, f"has timestamps that jump back to {end:.1f} s; times near there may be wrong"
-            )
+            what = f"has timestamps that jump back to {end:.1f} s; times near there may be wrong"
+            self.damage.report("jumps back", end, what)
 
 
 def _move(packet: av.Packet, ticks: int) -> None:
