@@ -8,7 +8,8 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from vidchorus.cli.chat import Reading, reads_chat
-from vidchorus.cli.common import Device, Json, app, plain, print_json, print_table, time_option
+from vidchorus.cli.common import Device, Json, app, plain, print_json, print_table
+from vidchorus.cli.moments import CaptionerModel, Delay, DialogModel, FinderModel, Match, MinGap
 from vidchorus.errors import InputError
 from vidchorus.progress import log
 
@@ -22,16 +23,16 @@ def batch(
     folder: Annotated[Path, typer.Argument(metavar="DIR", help="Recordings and their chat files, at any depth.")],
     out: Annotated[Path, typer.Option("-o", "--out", metavar="DIR", help="Write the index and the results here.")],
     top: Annotated[int, typer.Option(help="How many moments a recording, at most.")] = 10,
-    min_gap: Annotated[float, time_option("The least time between two starts.")] = 30,
-    match: Annotated[str | None, typer.Option(metavar="WORD", help="Only where chat said this word or emote.")] = None,
-    delay: Annotated[float | None, time_option("Start this long before each reaction. By default estimated.")] = None,
+    min_gap: MinGap = 30,
+    match: Match = None,
+    delay: Delay = None,
     overwrite: Annotated[bool, typer.Option("--overwrite", help="Also replace results that were edited.")] = False,
     ray: Annotated[
         str | None, typer.Option(metavar="ADDRESS", help="Run on this Ray cluster: HOST:PORT or auto.")
     ] = None,
-    model: Annotated[Path | None, typer.Option(metavar="DIR", help="A checkpoint of the reaction finder.")] = None,
-    dialog: Annotated[Path | None, typer.Option(metavar="DIR", help="A checkpoint of SelRef.")] = None,
-    captioner: Annotated[Path | None, typer.Option(metavar="DIR", help="A checkpoint of AVSSN.")] = None,
+    model: FinderModel = None,
+    dialog: DialogModel = None,
+    captioner: CaptionerModel = None,
     device: Device = None,
     as_json: Json = False,
     *,

@@ -19,6 +19,12 @@ if TYPE_CHECKING:
 
 Out = Annotated[Path | None, typer.Option("-o", "--out", metavar="DIR", help="Write moments.json and index.html here.")]
 Overwrite = Annotated[bool, typer.Option("--overwrite", help="Replace a moments.json that has been edited.")]
+MinGap = Annotated[float, time_option("The least time between two starts.")]
+Match = Annotated[str | None, typer.Option(metavar="WORD", help="Only where chat said this word or emote.")]
+Delay = Annotated[float | None, time_option("Start this long before each reaction. By default estimated.")]
+FinderModel = Annotated[Path | None, typer.Option(metavar="DIR", help="A checkpoint of the reaction finder.")]
+DialogModel = Annotated[Path | None, typer.Option(metavar="DIR", help="A checkpoint of SelRef.")]
+CaptionerModel = Annotated[Path | None, typer.Option(metavar="DIR", help="A checkpoint of AVSSN.")]
 Marks = Annotated[
     list[Path] | None,
     typer.Argument(metavar="[MARKS]...", help="Reviewed moments.json files, or folders with a labels.json."),
@@ -32,14 +38,14 @@ def moments(
     chat: Annotated[Path, typer.Argument(help="The chat replay.")],
     video: Annotated[Path | None, typer.Argument(help="The recording, for exact spans and captions.")] = None,
     top: Annotated[int, typer.Option(help="How many moments, at most.")] = 10,
-    min_gap: Annotated[float, time_option("The least time between two starts.")] = 30,
-    match: Annotated[str | None, typer.Option(metavar="WORD", help="Only where chat said this word or emote.")] = None,
-    delay: Annotated[float | None, time_option("Start this long before each reaction. By default estimated.")] = None,
+    min_gap: MinGap = 30,
+    match: Match = None,
+    delay: Delay = None,
     out: Out = None,
     overwrite: Overwrite = False,
-    model: Annotated[Path | None, typer.Option(metavar="DIR", help="A checkpoint of the reaction finder.")] = None,
-    dialog: Annotated[Path | None, typer.Option(metavar="DIR", help="A checkpoint of SelRef.")] = None,
-    captioner: Annotated[Path | None, typer.Option(metavar="DIR", help="A checkpoint of AVSSN.")] = None,
+    model: FinderModel = None,
+    dialog: DialogModel = None,
+    captioner: CaptionerModel = None,
     device: Device = None,
     as_json: Json = False,
     *,
