@@ -74,13 +74,17 @@ def test_divergence_is_reported_and_saves_nothing(tmp_path):
 
 
 def test_unusable_checkpoints_say_why(tmp_path):
-    for name in ("damaged", "newer"):
+    for name in ("damaged", "newer", "deep"):
         (tmp_path / name).mkdir()
     (tmp_path / "damaged/model.safetensors").write_bytes(b"not weights")
     header = {"vidchorus": json.dumps({"format": 2, "kind": "line", "settings": {}})}
     save_file({"w": np.zeros(1)}, tmp_path / "newer/model.safetensors", header)
     save_checkpoint(tmp_path / "other", "circle", {}, {"w": np.zeros(1)})
-    for name, cause in {"gone": "no model", "damaged": "damaged", "newer": "upgrade", "other": "a circle"}.items():
+    save_file({"w": np.zeros(1)}, tmp_path / "deep/model.safetensors", {"vidchorus": "[" * 100_000})
+    save_checkpoint(tmp_path / "nan", "line", {}, {"w": np.full(1, np.nan)})
+    save_checkpoint(tmp_path / "list", "line", [], {"w": np.zeros(1)})
+    causes = {"gone": "no model", "newer": "upgrade", "other": "a circle"}
+    for name, cause in (causes | dict.fromkeys(("damaged", "deep", "nan", "list"), "damaged[;,]")).items():
         with pytest.raises(InputError, match=cause):
             load_checkpoint(tmp_path / name, "line")
 

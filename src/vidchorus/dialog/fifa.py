@@ -13,7 +13,7 @@ from vidchorus.dialog.config import Config
 from vidchorus.dialog.lexicon import Lexicon
 from vidchorus.dialog.training import Start
 from vidchorus.errors import InputError
-from vidchorus.files import require_file
+from vidchorus.files import read_whole, require_file
 from vidchorus.video.features import FrameFeatures
 
 RATE = 3  # frames a second
@@ -59,9 +59,9 @@ def read_split(folder: Path, split: str, config: Config) -> list[Case]:
     """The cases of "train", "val" or "test", with 20 s or 50 s of video as `config.fragment` says."""
     if config.encoder != "inception":
         raise InputError(f"{folder}: Twitch-FIFA holds Inception-v3 features; use the paper preset")
-    path = require_file(_entries_file(folder, split), "Twitch-FIFA")
+    content = read_whole(path := _entries_file(folder, split), "Twitch-FIFA", max_mb=256, max_values=10_000_000)
     try:
-        entries = msgspec.json.decode(path.read_text(encoding="utf-8-sig"), type=list[_Entry])
+        entries = msgspec.json.decode(content.decode("utf-8-sig"), type=list[_Entry])
     except (ValueError, RecursionError) as error:
         raise InputError(f"{path}: {error}; use the file from the Twitch-FIFA release") from None
     is_long = config.fragment > HISTORY_SECONDS

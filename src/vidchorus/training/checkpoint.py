@@ -64,10 +64,12 @@ def load_checkpoint(
             header = json.loads((stored.metadata() or {})["vidchorus"])
             version, found, settings = header["format"], header["kind"], header["settings"]
             arrays = {name: stored.get_tensor(name) for name in stored.keys()}  # noqa: SIM118 (not a dict)
-    except (SafetensorError, OSError, KeyError, TypeError, ValueError):
+    except (SafetensorError, OSError, KeyError, TypeError, ValueError, RecursionError):
         raise InputError(f"{path}: damaged, or not a vidchorus checkpoint; {remedy}") from None
     if version != FORMAT:
         raise InputError(f"{path}: checkpoint format {version} is newer than this release reads; upgrade vidchorus")
     if found != kind:
         raise InputError(f"{path}: this is a {found} checkpoint; {remedy}")
+    if not isinstance(settings, dict) or not all(np.isfinite(array).all() for array in arrays.values()):
+        raise InputError(f"{path}: its settings or weights are damaged; {remedy}")
     return settings, arrays

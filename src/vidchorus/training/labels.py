@@ -6,10 +6,11 @@ from pathlib import Path
 import msgspec
 
 from vidchorus.errors import InputError
-from vidchorus.files import require_file
+from vidchorus.files import read_whole
 from vidchorus.times import parse_time
 
 LABELS_FILE = "labels.json"
+_MAX_HOURS = 1000
 
 
 @dataclass(frozen=True)
@@ -27,9 +28,9 @@ class _Entry:
 def read_labels(path: Path) -> dict[str, Labels]:
     """Each stream's labels, in the order of their names."""
     example = '{"NAME": {"highlights": [[START, END], ...]}}'
-    require_file(path, "labels")
+    content = read_whole(path, "labels", max_mb=64, max_values=2_000_000)
     try:
-        entries = msgspec.json.decode(path.read_text(encoding="utf-8-sig"), type=dict[str, _Entry])
+        entries = msgspec.json.decode(content.decode("utf-8-sig"), type=dict[str, _Entry])
     except (ValueError, RecursionError) as error:
         raise InputError(f"{path}: {error}; write it in UTF-8 as {example}") from None
     if not entries:
@@ -40,8 +41,9 @@ def read_labels(path: Path) -> dict[str, Labels]:
             spans = [(_seconds(start), _seconds(end)) for start, end in entry.highlights]
         except InputError as error:
             raise InputError(f"{path}: in {name!r}, {error}") from None
-        if bad := [list(span) for span in spans if not 0 <= span[0] <= span[1]]:
-            raise InputError(f"{path}: {name!r} has the highlight {bad[0]}; give [start, end], from 0 on")
+        if bad := [list(span) for span in spans if not 0 <= span[0] <= span[1] <= _MAX_HOURS * 3600]:
+            remedy = f"give [start, end] in seconds, from 0 to {_MAX_HOURS:,} hours"
+            raise InputError(f"{path}: {name!r} has the highlight {bad[0]}; {remedy}")
         labels[name] = Labels(name if entry.group is None else str(entry.group), spans)
     return labels
 
