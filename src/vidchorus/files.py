@@ -81,8 +81,9 @@ def replacing(path: StrPath) -> Iterator[Path]:
                 os.fsync(file.fileno())
             partial.replace(path)
     except OSError as error:
-        if error.filename == str(partial) or (error.filename is None and error.errno in NO_ROOM):
-            raise OSError(error.errno, error.strerror, str(path)) from None
+        is_from_writing = error.filename is None and error.errno in (*NO_ROOM, None)  # polars gives no number
+        if is_from_writing or error.filename == str(partial):
+            raise OSError(error.errno, error.strerror or str(error), str(path)) from None
         raise
     finally:
         with suppress(OSError):  # as in a read-only folder, where this would hide the first error
