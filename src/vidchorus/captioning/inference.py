@@ -21,6 +21,7 @@ from vidchorus.errors import InputError
 from vidchorus.files import StrPath
 from vidchorus.metrics.caption_tokens import detokenize
 from vidchorus.training.checkpoint import checkpoint_version, load_checkpoint
+from vidchorus.training.restoring import MISMATCH, restored
 from vidchorus.training.vocabulary import Vocabulary
 from vidchorus.video.decode import Video
 from vidchorus.video.footage import reporting
@@ -162,11 +163,9 @@ def _load(path: str | None, _version: object, device: torch.device) -> Captioner
     settings, arrays = load_checkpoint(path, KIND)
     try:
         vocabulary = Vocabulary(settings["words"])
-        with torch.random.fork_rng([]):  # initial weights are thrown away, and shouldn't use up the caller's seed
-            network = AVSSN(msgspec.convert(settings["config"], Config), len(vocabulary))
-        network.load_state_dict({name: torch.from_numpy(array) for name, array in arrays.items()})
-        return Captioner(network.to(device).eval(), vocabulary, settings["concepts"])
-    except (KeyError, RuntimeError, msgspec.ValidationError):
+        network = restored(lambda: AVSSN(msgspec.convert(settings["config"], Config), len(vocabulary)), arrays)
+        return Captioner(network.to(device), vocabulary, settings["concepts"])
+    except (*MISMATCH, msgspec.ValidationError):
         raise InputError(
             f"{path}: not a whole captioner; name the folder that `train captioner -o` was given"
         ) from None

@@ -19,6 +19,7 @@ from vidchorus.dialog.selref import DialogModel, SelRef
 from vidchorus.errors import InputError
 from vidchorus.files import StrPath
 from vidchorus.training.checkpoint import checkpoint_version, load_checkpoint
+from vidchorus.training.restoring import MISMATCH, restored
 
 KIND = "dialog"
 _NETWORKS = {"selref": SelRef, "dual": FinalStates, "triple": FinalStates, "tridaf": TriDAF}
@@ -68,10 +69,8 @@ def load_dialog(model: StrPath | None = None, device: str | None = None) -> Dial
 def _load(model: Path | None, device: str | None, _version: object) -> Dialog:
     settings, arrays = load_checkpoint(model, KIND)
     try:
-        with torch.random.fork_rng(devices=[]):
-            dialog = Dialog.new(Config(**settings["config"]), Lexicon(**settings["lexicon"]))
-        dialog.network.load_state_dict({name: torch.from_numpy(array) for name, array in arrays.items()})
-    except (KeyError, TypeError, RuntimeError):
+        config, lexicon = Config(**settings["config"]), Lexicon(**settings["lexicon"])
+        network = restored(lambda: Dialog.new(config, lexicon).network, arrays)
+    except MISMATCH:
         raise InputError(f"{model}: its weights don't fit its settings; train the model again") from None
-    dialog.network.to(pick_device(device)).eval()
-    return dialog
+    return Dialog(config, lexicon, network.to(pick_device(device)))
