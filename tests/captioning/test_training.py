@@ -15,6 +15,8 @@ from vidchorus.captioning.evaluation import consensus_captions, score_examples
 from vidchorus.captioning.examples import Example
 from vidchorus.captioning.inference import load_captioner
 from vidchorus.captioning.training import Run, train
+from vidchorus.metrics import caption_ngrams
+from vidchorus.metrics.caption_ngrams import Frequencies, References
 from vidchorus.training.loop import weights_of
 from vidchorus.video.encoders import unit
 
@@ -106,7 +108,7 @@ def test_self_critical_training_raises_the_reward():
 def test_captions_are_drawn_by_consensus_and_the_teacher_fades(monkeypatch):
     recipe = replace(RECIPE, captions_per_clip=1, consensus=1.0, epochs=3, sampling_rate=0.25)
     captioner, batches = training.prepare(EXAMPLES, [], CONFIG, recipe, Run())
-    weights = batches.references.consensus()[:3] + 0.01
+    weights = References(list(batches.references)).consensus()[:3] + 0.01
     lengths = batches.for_likelihood(np.zeros(600, int), np.random.default_rng(0))["lengths"]
     assert weights[2] < weights[0] / 3
     assert (lengths == 4).float().mean().item() == pytest.approx(weights[2] / weights.sum(), abs=0.03)
@@ -115,6 +117,16 @@ def test_captions_are_drawn_by_consensus_and_the_teacher_fades(monkeypatch):
     monkeypatch.setattr(captioner.network, "log_likelihood", lambda *args: teachers.append(args[3]) or score(*args))
     training.fit_likelihood(captioner, batches, EXAMPLES[-4:], recipe, Run())
     assert teachers == [1, 0.75, 0.5]
+
+
+def test_scoring_a_few_clips_at_a_time_equals_indexing_them_all(monkeypatch):
+    monkeypatch.setattr(caption_ngrams, "_N_CLIPS", 7)
+    rng = np.random.default_rng(0)
+    sentences = [[f"w{i}" for i in rng.integers(6, size=rng.integers(1, 9))] for _ in range(130)]
+    clips, candidates = [sentences[i : i + 4] for i in range(0, 120, 4)], [*sentences[120:], ["new", "w1", "w2"]]
+    numbers, whole, frequencies = rng.integers(30, size=11), References(clips), Frequencies(clips)
+    np.testing.assert_allclose(frequencies.consensus(clips), whole.consensus(), atol=1e-12)
+    np.testing.assert_allclose(frequencies.cider(candidates, clips, numbers), whole.match(candidates, numbers)[0])
 
 
 def test_the_consensus_baseline_takes_the_neighbours_commonest_caption():

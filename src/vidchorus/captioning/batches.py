@@ -2,7 +2,6 @@
 
 import hashlib
 import math
-import sys
 from collections.abc import Sequence
 from functools import cached_property
 from typing import Any
@@ -18,7 +17,8 @@ from vidchorus.captioning.examples import Example, whole_video_features
 from vidchorus.captioning.frames import pad
 from vidchorus.captioning.inference import Captioner
 from vidchorus.captioning.stand_ins import StandIns
-from vidchorus.metrics.caption_ngrams import References
+from vidchorus.metrics.caption_ngrams import Frequencies, Words
+from vidchorus.training.shelf import Lazy
 from vidchorus.training.vocabulary import END, SPECIALS
 
 
@@ -57,18 +57,23 @@ class Batches:
         digest.update(b"]")
         return digest.hexdigest()
 
-    @cached_property
-    def references(self) -> References:
+    @property
+    def references(self) -> Sequence[Sequence[Words]]:
         """With the end token, so that CIDEr-D rewards a sentence for stopping where people stop."""
-        return References([[(*map(sys.intern, words), SPECIALS[END]) for words in clip] for clip in self.captions])
+        return Lazy(lambda clip: [[*words, SPECIALS[END]] for words in self.captions[clip]], range(len(self.captions)))
+
+    @cached_property
+    def frequencies(self) -> Frequencies:
+        return Frequencies(self.references)
 
     @cached_property
     def _cumulative_weights(self) -> np.ndarray:
-        consensus = self.references.consensus() if self.recipe.consensus else np.ones(self.first[-1])
-        return np.cumsum([0, *(consensus + 0.01) ** self.recipe.consensus])
+        consensus = self.frequencies.consensus(self.references) if self.recipe.consensus else np.ones(self.first[-1])
+        return np.append(0, np.cumsum((consensus + 0.01) ** self.recipe.consensus))
 
     def rewards(self, samples: Sequence[Sequence[int]], clips: np.ndarray) -> np.ndarray:
-        return self.references.match([[self.vocabulary.tokens[i] for i in words] for words in samples], clips)[0]
+        sentences = [[self.vocabulary.tokens[i] for i in words] for words in samples]
+        return self.frequencies.cider(sentences, self.references, clips)
 
     def for_detector(self, numbers: np.ndarray, rng: np.random.Generator) -> dict[str, Any]:
         clips = self.clips[numbers]
