@@ -193,6 +193,9 @@ def test_hostile_and_huge_files_under_a_memory_cap(tmp_path):
         "moments-many": (many, "too many"),
         "moments-century": (b'{"format":1,"moments":[{"start":1,"end":3155760000}]}', "past the limit"),
         "labels-deep": (b'{"a":{"x":' + deep, "write it"),
+        "labels-many": (many, "too many"),
+        "labels-century": (b'{"a":{"highlights":[[1,3155760000]]}}', "has the highlight"),
+        "checkpoint-deep": (checkpoint("[" * 100_000), "damaged"),
         "checkpoint-length": (struct.pack("<Q", 1 << 60) + b"{}", "damaged"),
         "video-size.gif": (with_field(gif, b"GIF", 6, struct.pack("<HH", 16000, 16000)), "8192 × 8192"),
         "video-frames.mp4": (with_field(mp4, b"stsz", 8, struct.pack(">II", 1, 50_000_000)), "more frames than"),
@@ -200,7 +203,7 @@ def test_hostile_and_huge_files_under_a_memory_cap(tmp_path):
     }
     for name, (content, _) in cases.items():
         (tmp_path / name).write_bytes(content)
-    for name in ("captions-huge", "moments-huge"):  # a hole takes no disk
+    for name in ("captions-huge", "moments-huge", "labels-huge"):  # a hole takes no disk
         with (tmp_path / name).open("wb") as file:
             file.truncate(2 << 30)
         cases[name] = (b"", "MB, too large")

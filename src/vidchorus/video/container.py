@@ -29,6 +29,7 @@ _CONTAINERS = "mov,matroska,mpegts,flv,live_flv,avi,mpeg,asf,ogg,mxf,nut,ivf,gif
 _LIVE = ("mpegts", "flv")
 _NEVER_ZEROS = ("h264", "hevc", "vp9", "av1")  # codecs whose packets can't begin with `_ZEROS`
 _ZEROS = bytes(8)
+_MAX_TICKS = 1 << 62  # a timestamp past this has overflowed in FFmpeg, and would again here
 _ANY_SAMPLES = 3_000_000  # a download that was cut off early still has its whole index
 _N_PROBES, _N_INDEX_SAMPLES, _N_SUSPECTS = 256, 2000, 6
 _STILL = 600.0  # s; a screen recording can begin or end with a long still, which a live stream can't
@@ -188,7 +189,7 @@ class Reader:
         while n_errors < 1000 + (self.size >> 16):  # each error in MPEG-TS is 64 kB passed over
             try:
                 for packet in self.container.demux(streams):
-                    if not packet.size:
+                    if not packet.size or abs(packet.pts or 0) + abs(packet.dts or 0) > _MAX_TICKS:
                         continue
                     n_errors, position = 0, packet.pos
                     self._reached = (position or self._reached) + packet.size

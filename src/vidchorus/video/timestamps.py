@@ -65,7 +65,8 @@ def mended(
                     on_jump(Jump(packet.pos or 0, *jump, step))
                     if jump[1] < jump[0]:
                         before.clear()
-        before.append(pts)
+        if packet.pts is not None:
+            before.append(pts)
         yield packet
 
 
