@@ -43,6 +43,7 @@ class Video:
         self.warnings = self.reader.damage.warnings
         self.time_base, self.rate = self.reader.time_base, self.reader.rate
         self.seconds, self.packets = self.reader.seconds, self.reader.packets
+        self.twins: list[Video] = []  # the same file opened for other threads; they close with this one
         self._scaler = VideoReformatter()
         try:
             self._read_first_frame()
@@ -78,7 +79,8 @@ class Video:
         self.width, self.height = shown[::-1] if self.rotation % 180 else shown
 
     def close(self) -> None:
-        self.container.close()
+        for each in (self, *self.twins):
+            each.container.close()
 
     def __enter__(self) -> Self:
         return self

@@ -3,7 +3,6 @@
 from collections import deque
 from collections.abc import Callable, Generator, Iterable, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
-from contextlib import ExitStack
 from queue import Empty, SimpleQueue
 from typing import TypeVar
 
@@ -45,17 +44,17 @@ def decode_ahead(
     A Video has one read position, so each thread past the first opens the file for itself.
     """
     idle: SimpleQueue[Video] = SimpleQueue()
-    idle.put(video)
+    for each in (video, *video.twins):
+        idle.put(each)
 
     def decode(times: Sequence[float]) -> list[Frame]:
         try:
             source = idle.get_nowait()
         except Empty:
-            source = others.enter_context(Video(video.path))
+            video.twins.append(source := Video(video.path))
         try:
             return list(source.frames(times, size, slack=slack))
         finally:
             idle.put(source)
 
-    with ExitStack() as others:
-        yield from ahead(decode, batches, n_threads)
+    return ahead(decode, batches, n_threads)
