@@ -16,7 +16,6 @@ from typing import Any, TypeVar
 import msgspec
 import safetensors.torch
 import torch
-from accelerate import PartialState
 from torch import Tensor, distributed
 
 from vidchorus.devices import pick_device
@@ -46,6 +45,8 @@ def join(device: str | None) -> torch.device:
     chosen = pick_device(device)
     if int(os.environ.get("WORLD_SIZE", 1)) == 1:
         return chosen
+    from accelerate import PartialState  # slow, and a Ray worker that encodes frames never needs it
+
     is_new = count() == 1
     state = PartialState(cpu=chosen.type == "cpu", timeout=_PATIENCE)
     if state.num_processes == 1 or (":" in (device or "") and chosen.type != "cpu"):
@@ -111,6 +112,8 @@ def copy_first(tensors: Sequence[Tensor]) -> None:
 
 def _exchange(value: object) -> list[Any]:
     """As MessagePack, where torch's own `all_gather_object` would unpickle what comes off the network."""
+    from accelerate import PartialState
+
     packed = msgspec.msgpack.encode(
         value, enc_hook=lambda tensor: msgspec.msgpack.Ext(0, safetensors.torch.save({"": tensor.contiguous()}))
     )

@@ -23,9 +23,7 @@ import vidchorus.moments.training
 from vidchorus.captioning import config
 from vidchorus.cli import main
 from vidchorus.training import loop
-from vidchorus.video import cache, extraction
-
-_ENCODE = extraction._encode
+from vidchorus.video import cache
 
 
 def write_data(folder):
@@ -69,8 +67,8 @@ def run(arguments, cache_folder, patch=lambda monkeypatch: None):
     return {"status": stop.value.code, "out": out.getvalue(), "err": err.getvalue(), "frames": sum(sizes)}
 
 
-def run_until_killed(arguments, cache_folder, n_events):
-    """SIGKILL comes just before the n-th step, write to the cache, or flush or renaming of a file."""
+def run_until_killed(arguments, cache_folder, n_events, while_encoding):
+    """SIGKILL comes just before the n-th write to the cache, or else the n-th step, flush or renaming of a file."""
     events = count(1)
 
     def deadly(function):
@@ -84,16 +82,11 @@ def run_until_killed(arguments, cache_folder, n_events):
     def patch(monkeypatch):
         monkeypatch.setattr(loop, "SAVE_SECONDS", 0)
         monkeypatch.setattr(loop, "_SAVE_COST", np.inf)
-        for owner, name in ((torch.nn.utils, "clip_grad_norm_"), (cache, "store"), (os, "fsync"), (Path, "replace")):
+        training = (torch.nn.utils, "clip_grad_norm_"), (os, "fsync"), (Path, "replace")
+        for owner, name in [(cache, "store")] if while_encoding else training:
             monkeypatch.setattr(owner, name, deadly(getattr(owner, name)))
 
     sys.exit(run(arguments, cache_folder, patch)["status"])
-
-
-def encode_on_a_node(cache_folder, piece, device):
-    with pytest.MonkeyPatch.context() as monkeypatch:
-        use_colour_encoder(monkeypatch, cache_folder)
-        return _ENCODE(piece, device)
 
 
 def _fault(name, monkeypatch):

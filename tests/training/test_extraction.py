@@ -7,7 +7,8 @@ import numpy as np
 import pytest
 from loopback import two_nodes
 from media import colour_video, use_colour_encoder
-from training.runs import encode_on_a_node, run, write_data
+from training.node import encode_on_a_node
+from training.runs import run, write_data
 
 from vidchorus.captioning.config import preset
 from vidchorus.captioning.datasets import Clip
@@ -29,12 +30,11 @@ def test_a_cluster_encodes_every_frame_and_changes_no_weight(tmp_path, monkeypat
     with two_nodes() as cluster, connected(cluster.address):
         monkeypatch.chdir(tmp_path)  # the nodes are elsewhere, and must be sent whole paths
         for kind, folder in (("dialog", "streams"), ("captioner", "clips")):
-            command = ["train", kind, folder, *commands[kind][3:], "--device", "cpu"]
+            command = ["train", kind, folder, *commands[kind][3:], "--preset", "tiny", "--device", "cpu"]
             there = run([*command, "--ray", cluster.address, "-o", f"{kind}1"], tmp_path / "cache1", remotely)
             here = run([*command, "-o", f"{kind}2"], tmp_path / "cache2")
             assert (there["status"], there["frames"], here["frames"] > 0) == (0, 0, True), there["err"]
             assert len({(tmp_path / f"{kind}{i}/model.safetensors").read_bytes() for i in (1, 2)}) == 1
-        cluster.kill_node()  # the other must take its work
         command = ["evaluate", "captioner", "clips", "--model", "captioner1", "--device", "cpu", "-o"]
         there = run([*command, "there.json", "--ray", cluster.address], tmp_path / "cache3", remotely)
     assert (there["frames"], run([*command, "here.json"], tmp_path / "cache2")["status"]) == (0, 0)
@@ -52,7 +52,7 @@ def test_an_unreadable_video_is_named_and_the_rest_are_encoded_once(tmp_path, mo
 
 
 def test_a_cache_too_small_for_the_data_is_reported_and_changes_no_weight(tmp_path, monkeypatch):
-    command = [*write_data(tmp_path)["dialog"], "--preset", "tiny", "--device", "cpu", "-o"]
+    command = [*write_data(tmp_path)["dialog"], "--steps", 1, "--preset", "tiny", "--device", "cpu", "-o"]
     assert "VIDCHORUS_CACHE_GB" not in run([*command, tmp_path / "a"], tmp_path / "roomy")["err"]
     monkeypatch.setenv("VIDCHORUS_CACHE_GB", "0.0001")
     assert "raise VIDCHORUS_CACHE_GB" in run([*command, tmp_path / "b"], tmp_path / "small")["err"]

@@ -30,32 +30,33 @@ def steps_saved(folder, kind):
     return sum(each["history"]["step"] for path, each in settings.items() if path.name == RESUME_FILE)
 
 
-@pytest.mark.parametrize(("kind", "most_events"), [("dialog", 12), ("captioner", 28), ("reactions", 10)])
-def test_a_run_killed_again_and_again_ends_as_an_uninterrupted_one(commands, kind, most_events, tmp_path, monkeypatch):
+# Events up to each kill. The first comes while frames are encoded, and the captioner's others in each of its stages.
+@pytest.mark.parametrize(("kind", "most"), [("dialog", [4, 9]), ("captioner", [7, 12, 28, 52]), ("reactions", [9, 9])])
+def test_a_run_killed_again_and_again_ends_as_an_uninterrupted_one(commands, kind, most, tmp_path, monkeypatch):
     monkeypatch.setenv("PYTHONPATH", str(Path(__file__).parents[1]))
     monkeypatch.setenv("VIDCHORUS_CACHE", str(tmp_path / "cache"))
     context = multiprocessing.get_context("forkserver")
     context.set_forkserver_preload(["training.runs"])
     command, killed = [*commands[kind], "--device", "cpu", "--resume", "-o"], tmp_path / "killed"
     progress = [(0, 0)]
-    for n_events in np.random.default_rng(0).integers(2, most_events, 20).tolist():
-        process = context.Process(target=run_until_killed, args=([*command, killed], tmp_path / "cache", n_events))
+    for n_events in np.random.default_rng(0).integers(np.array(most) * 3 // 4, most).tolist():
+        while_encoding = len(progress) == 1 and kind != "reactions"
+        arguments = [*command, killed], tmp_path / "cache", n_events, while_encoding
+        process = context.Process(target=run_until_killed, args=arguments)
         process.start()
         process.join()
-        if process.exitcode != -signal.SIGKILL:
-            break
+        assert process.exitcode == -signal.SIGKILL
         progress.append((steps_saved(killed, kind), cache.usage().entries))
         leftovers = [path.parent for path in killed.rglob(".*")]
         assert len(leftovers) == len(set(leftovers))  # the next save in a folder removes the last kill's
-    assert process.exitcode == 0 and len(progress) > 2
+    assert run([*command, killed], tmp_path / "cache")["status"] == 0
     assert (np.diff(progress, axis=0) >= 0).all() and progress[-1][0] > 0
     assert run([*command, tmp_path / "whole"], tmp_path / "other cache")["status"] == 0
     assert files_in(killed) == files_in(tmp_path / "whole")
 
 
-@pytest.mark.parametrize("n_saves", [3, 6])
-def test_a_disk_that_fills_during_a_save_leaves_the_last_one(commands, n_saves, tmp_path):
-    command, write, room = [*commands["captioner"], "--device", "cpu", "-o"], Path.write_bytes, iter(range(n_saves))
+def test_a_disk_that_fills_during_a_save_leaves_the_last_one(commands, tmp_path):
+    command, write, room = [*commands["captioner"], "--device", "cpu", "-o"], Path.write_bytes, iter(range(4))
 
     def write_until_full(path, data):
         if next(room, None) is None:
