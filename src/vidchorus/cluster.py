@@ -14,6 +14,7 @@ from urllib.parse import urlsplit
 
 from vidchorus.errors import InputError
 from vidchorus.progress import log
+from vidchorus.threads import ahead
 
 T = TypeVar("T")
 R = TypeVar("R")
@@ -31,25 +32,29 @@ def map_items(
     *,
     video: bool = True,
     device: str | None = None,
+    n_threads: int = 0,
 ) -> Generator[tuple[T, R | Exception], None, None]:
     """Yield each item as it finishes, with `function(item)` or the exception that it raised.
 
-    With an `address` the calls run on that Ray cluster, in any order. A call whose worker dies is made again, so it
-    must be safe to repeat. Workers live on between calls, and keep the models that they have loaded. A `video` call
-    reserves memory, several cores and, where the cluster has GPUs and `device` allows, one GPU; any other, one core.
+    Without an `address` the calls run here, in order, and on `n_threads` other threads if that isn't 0.
+
+    With one they run on that Ray cluster, in any order. A call whose worker dies is made again, so it must be safe to
+    repeat. Workers live on between calls, and keep the models that they have loaded. A `video` call reserves memory,
+    several cores and, where the cluster has GPUs and `device` allows, one GPU; any other, one core.
     Closing the generator cancels what is in flight. Raises InputError if the cluster can't be reached.
     """
     if address is not None:
         with connected(address):
             yield from _on_ray(function, iter(items), video, device)
         return
-    for item in items:
-        result: R | Exception
+
+    def attempt(item: T) -> tuple[T, R | Exception]:
         try:
-            result = function(item)
+            return item, function(item)
         except Exception as error:
-            result = error
-        yield item, result
+            return item, error
+
+    yield from ahead(attempt, items, n_threads)
 
 
 @contextmanager

@@ -1,7 +1,9 @@
 """`caption`, `score`, `train captioner` and `evaluate captioner`."""
 
 import json
+from contextlib import closing
 from dataclasses import asdict
+from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
@@ -68,17 +70,22 @@ def caption(
 
     from vidchorus.captioning.frames import is_fault_of
     from vidchorus.captioning.inference import caption_every, check_beam, check_every
+    from vidchorus.cluster import map_items
+    from vidchorus.video.feeding import n_decoders
 
     options: dict[str, Any] = {"start": start, "end": end, "beam": check_beam(beam), "model": model, "device": device}
     every = check_every(every)
     results: list[tuple[Path, Caption]] = []
-    for file in track(files, f"Captioning {len(files)} videos") if len(files) > 1 else files:
-        try:
-            results += [(file, each) for each in caption_every(file, every, **options)]
-        except InputError as error:
-            if not is_fault_of(file, error):
-                raise
-            failures.append(_report(str(error)))
+    # Short jobs overlap, so that the encoder never waits for a decoder. Long ones do that within themselves.
+    n_threads = n_decoders(device) + 1 if len(files) > 1 and every is None else 0
+    with closing(map_items(partial(caption_every, every=every, **options), files, n_threads=n_threads)) as done:
+        for file, said in track(done, f"Captioning {len(files)} videos", len(files)) if len(files) > 1 else done:
+            if not isinstance(said, Exception):
+                results += [(file, each) for each in said]
+            elif isinstance(said, InputError) and is_fault_of(file, said):
+                failures.append(_report(str(said)))
+            else:
+                raise said
     if not results:
         raise typer.Exit(2)
     _print_captions(results, as_json)

@@ -14,6 +14,7 @@ from vidchorus.errors import InputError
 from vidchorus.progress import log, track
 from vidchorus.video import cache, encoders, features
 from vidchorus.video.decode import Video
+from vidchorus.video.feeding import n_decoders
 
 _PIECE = 64  # frames in one call, which is the most that a lost worker loses
 _ROUND = 8  # pieces that a process finishes before it hands them to the others
@@ -80,7 +81,10 @@ def _encoded(
 ) -> Generator[tuple[str, Entries, list[str], str | None], None, None]:
     """Each piece's video, entries, warnings and failure. Entries are in the cache by the time they are yielded."""
     sent = {replace(piece, video=piece.video.absolute()) if ray else piece: piece.video for piece in pieces}
-    with closing(cluster.map_items(partial(_encode, device=device), sent, ray, device=device)) as results:
+    # On a CPU a piece takes many seconds, which Ctrl-C would have to wait for if it ran on another thread.
+    n_threads = 0 if ray or n_decoders(device) == 1 else n_decoders(device)
+    results = cluster.map_items(partial(_encode, device=device), sent, ray, device=device, n_threads=n_threads)
+    with closing(results):
         for piece, result in track(results, f"Encoding {sum(len(each.times) for each in sent):,} frames", len(sent)):
             if not isinstance(result, Exception):
                 _store_new(result[0])

@@ -1,39 +1,22 @@
 """Decoding in the background, so that an encoder doesn't wait for its frames."""
 
-from collections import deque
-from collections.abc import Callable, Generator, Iterable, Sequence
-from concurrent.futures import Future, ThreadPoolExecutor
+from collections.abc import Generator, Iterable, Sequence
 from queue import Empty, SimpleQueue
-from typing import TypeVar
 
+from vidchorus.threads import ahead, is_main
 from vidchorus.video.decode import Frame, Video
-
-T = TypeVar("T")
-R = TypeVar("R")
 
 _MAX_DECODERS = 16
 
 
 def n_decoders(device: str | None = None) -> int:
-    """How many threads should decode for an encoder. One keeps up with a CPU, whose cores the encoder needs."""
+    """How many threads should decode for an encoder.
+
+    One keeps up with a CPU, whose cores the encoder needs. A caller that is itself one of several threads gets one too.
+    """
     from vidchorus.devices import n_cores, pick_device
 
-    return 1 if pick_device(device).type == "cpu" else min(n_cores(), _MAX_DECODERS)
-
-
-def ahead(function: Callable[[T], R], items: Iterable[T], n_threads: int) -> Generator[R, None, None]:
-    """`map`, on threads that stay a bounded way ahead. Closing it waits for the calls that have begun."""
-    pool = ThreadPoolExecutor(n_threads)
-    try:
-        pending: deque[Future[R]] = deque()
-        for item in items:
-            pending.append(pool.submit(function, item))
-            if len(pending) > n_threads:
-                yield pending.popleft().result()
-        while pending:
-            yield pending.popleft().result()
-    finally:
-        pool.shutdown(cancel_futures=True)
+    return 1 if pick_device(device).type == "cpu" or not is_main() else min(n_cores(), _MAX_DECODERS)
 
 
 def decode_ahead(

@@ -6,8 +6,9 @@ seconds, or the disk a second copy. The tests hold each graph to its reference i
 
 # ruff: noqa: E402
 import sys
+import threading
 from collections.abc import Callable, Mapping
-from threading import Lock
+from concurrent.futures import ThreadPoolExecutor
 from typing import Any
 
 import numpy as np
@@ -50,23 +51,18 @@ def on_cpu(network: str, weights: Weights, shape: tuple[int, ...]) -> Callable[[
         "INFERENCE_NUM_THREADS": n_cores(),
         "ENABLE_CPU_PINNING": False,  # two processes would pin themselves to the same cores
     }
-    queue, turn = ov.AsyncInferQueue(core.compile_model(ov.Model([output], [given]), "CPU", settings)), Lock()
+    compiled = core.compile_model(ov.Model([output], [given]), "CPU", settings)
+    own = threading.local()
 
-    def keep(request: ov.InferRequest, row: np.ndarray) -> None:
-        row[:] = request.get_output_tensor().data.ravel()
+    def start() -> None:
+        own.request = compiled.create_infer_request()
 
-    queue.set_callback(keep)
-    width = output.get_output_shape(0)[-1]
+    def infer(each: np.ndarray) -> np.ndarray:
+        return own.request.infer([each[None]])[0].ravel()
 
-    def run(inputs: np.ndarray) -> np.ndarray:
-        vectors = np.empty((len(inputs), width), np.float32)
-        with turn:
-            for each, row in zip(inputs, vectors, strict=True):
-                queue.start_async([each[None]], row)
-            queue.wait_all()
-        return vectors
-
-    return run
+    # Inputs run side by side, on a few cores each. All callers share the pool, so one fills what another leaves idle.
+    pool = ThreadPoolExecutor(compiled.get_property("OPTIMAL_NUMBER_OF_INFER_REQUESTS"), initializer=start)
+    return lambda inputs: np.stack([*pool.map(infer, inputs)])
 
 
 def _constant(array: np.ndarray) -> Node:

@@ -1,0 +1,32 @@
+"""Working ahead on threads. Decoders and encoders let go of the interpreter's lock, so they run side by side."""
+
+from collections import deque
+from collections.abc import Callable, Generator, Iterable
+from concurrent.futures import Future, ThreadPoolExecutor
+from threading import current_thread, main_thread
+from typing import TypeVar
+
+T = TypeVar("T")
+R = TypeVar("R")
+
+
+def is_main() -> bool:
+    return current_thread() is main_thread()
+
+
+def ahead(function: Callable[[T], R], items: Iterable[T], n_threads: int) -> Generator[R, None, None]:
+    """`map`, on threads that stay a bounded way ahead, or with 0 on this one. Closing it waits for begun calls."""
+    if not n_threads:
+        yield from map(function, items)
+        return
+    pool = ThreadPoolExecutor(n_threads)
+    try:
+        pending: deque[Future[R]] = deque()
+        for item in items:
+            pending.append(pool.submit(function, item))
+            if len(pending) > n_threads:
+                yield pending.popleft().result()
+        while pending:
+            yield pending.popleft().result()
+    finally:
+        pool.shutdown(cancel_futures=True)
