@@ -9,7 +9,7 @@ import tempfile
 from itertools import cycle
 from pathlib import Path
 
-from benchmarks.bench_chat_speed import VIDCHORUS, measure, summary
+from benchmarks.timing import VIDCHORUS, measure, summary
 
 SIZES = (26, 312)  # whole rounds of the 26 streams, so that the time for one recording can be compared
 REPEATS = 5

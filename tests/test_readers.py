@@ -12,6 +12,8 @@ from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 from video.awkward import FAST_START, FRAGMENTED, encoded, write
 
+from vidchorus.captioning.inference import load_captioner
+from vidchorus.dialog.model import load_dialog
 from vidchorus.errors import InputError
 from vidchorus.export.kinds import export_moments
 from vidchorus.metrics.caption_files import read_captions
@@ -210,3 +212,12 @@ def test_hostile_and_huge_files_under_a_memory_cap(tmp_path):
     lines = read_capped(READ, [tmp_path / name for name in cases])
     for line, (_, expected) in zip(lines, cases.values(), strict=True):
         assert expected in line
+
+
+@pytest.mark.parametrize("change", [{"n_hidden": 20_000}, {"n_hidden": -1}, {"dropout": -1}])
+@pytest.mark.parametrize(("kind", "load"), [("dialog", load_dialog), ("captioner", load_captioner)])
+def test_settings_that_no_network_fits_are_refused(tmp_path, kind, load, change):
+    settings, _ = load_checkpoint(None, kind)
+    save_checkpoint(tmp_path, kind, settings | {"config": settings["config"] | change}, {"a": np.zeros(1, "f")})
+    with pytest.raises(InputError, match=r"don't fit|not a whole"):
+        load(tmp_path)

@@ -13,6 +13,7 @@ from export.footage import read_clicks, read_frames
 from media import frame_number, numbered_video, use_colour_encoder
 from video.awkward import CASES, LIVE, TIMES, write
 
+import vidchorus as vc
 from vidchorus.errors import InputError
 from vidchorus.export.kinds import export_moments
 from vidchorus.export.previews import write_previews
@@ -206,3 +207,18 @@ def test_commands_go_on_where_chat_points_at_what_is_lost(cli, made, name, tmp_p
     captioned = cli("caption", path, "--start", 36, "--end", 60, "--every", 6, "--json")
     assert [piece["start"] for piece in json.loads(captioned.out)] == [36, 42, 48, 54]
     assert re.search(warning, located.err) and re.search(warning, captioned.err)
+
+
+def test_every_call_that_takes_a_path_logs_its_damage(made, tmp_path, monkeypatch, caplog):
+    use_colour_encoder(monkeypatch, tmp_path / "cache")
+    (tmp_path / "chat.csv").write_text("\n".join(["time,text", *(f"{time},so quiet {time}" for time in range(60))]))
+    path = made("crashed.mkv")
+    for call in (
+        lambda: vc.find_moments(tmp_path / "chat.csv", path),
+        lambda: vc.locate(path, ["a save"]),
+        lambda: vc.rank_replies(["a save"], ["wow"], video=path),
+        lambda: vc.caption(path),
+    ):
+        caplog.clear()
+        call()
+        assert caplog.text.count("cut off") == 1

@@ -3,8 +3,9 @@ import shutil
 import numpy as np
 import pytest
 from media import colour_video, frame_number, numbered_video, swinging_times, use_colour_encoder
+from video.awkward import position
 
-from vidchorus.video import encoders
+from vidchorus.video import cache, encoders
 from vidchorus.video.decode import Video
 from vidchorus.video.features import frame_features, grid, text_features
 from vidchorus.video.feeding import decode_ahead
@@ -69,3 +70,16 @@ def test_threads_decode_the_same_frames_as_one_pass(tmp_path, slack):
         together = [f for batch in decode_ahead(video, np.array_split(times, 9), (96, 32), slack, 4) for f in batch]
     assert len({frame.time for frame in alone}) > 15
     assert [(f.time, frame_number(f.pixels)) for f in together] == [(f.time, frame_number(f.pixels)) for f in alone]
+
+
+@pytest.mark.parametrize("suffix", [".mp4", ".mkv"])
+def test_a_mended_download_gets_nothing_from_its_damaged_self(encoder, tmp_path, monkeypatch, suffix):
+    monkeypatch.setattr(cache, "fingerprint", lambda path: "the damage lies between the samples")
+    whole = colour_video(tmp_path / f"whole{suffix}", [("red", 100), ("blue", 100), ("green", 100)], rate=10)
+    content, (first, last) = bytearray(whole.read_bytes()), (position(whole, time) for time in (90, 210))
+    content[first:last] = bytes(last - first)
+    (holed := tmp_path / f"holed{suffix}").write_bytes(content)
+    assert frame_features(holed, [11, 151]).times[1] < 100
+    encoder.n_encoded = 0
+    assert list(frame_features(whole, [11, 151]).times) == [11, 151]
+    assert encoder.n_encoded == 1

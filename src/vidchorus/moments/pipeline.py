@@ -18,6 +18,7 @@ from vidchorus.moments.finder import load_finder
 from vidchorus.moments.report import Moment, Report
 from vidchorus.moments.search import Search
 from vidchorus.moments.titles import Titler
+from vidchorus.progress import log
 from vidchorus.times import format_time
 from vidchorus.training.checkpoint import checkpoint_version
 
@@ -44,7 +45,7 @@ def find_moments(
     captioner: StrPath | None = None,
     device: str | None = None,
 ) -> list[Moment]:
-    """The moments that chat reacted to, best first. Thin or flat chat gets fewer than `top`; `analyze` says why.
+    """The moments that chat reacted to, best first. Thin or flat chat gets fewer than `top`; a warning says why.
 
     Starts lie at least `min_gap` seconds apart. `match` keeps to moments where chat said that word, emote or phrase.
     `delay` starts each moment that many seconds before its reaction, in place of the finder's estimate. With a
@@ -65,6 +66,8 @@ def find_moments(
         captioner=captioner,
         device=device,
     )
+    for warning in found.report.warnings:
+        log.warning("%s", warning)
     return list(found.report.moments)
 
 
@@ -120,7 +123,7 @@ def analyze(
 
             models = map(checkpoint_version, (model, dialog, captioner), ("reactions", "dialog", "captioner"))
             settings = top, float(min_gap), match, delay, device, *models
-            moments = recalled(partial(look, opened, moments), opened.path, chat, *settings)
+            moments = recalled(partial(look, opened, moments), opened, chat, *settings)
         else:
             moments = [moment for moment, _ in describe(moments)]
         if reason := search.shortfall(len(moments), top, min_gap, match):

@@ -10,15 +10,18 @@ import msgspec
 from vidchorus.chat import Chat
 from vidchorus.moments.report import Moment
 from vidchorus.video import cache, encoders
+from vidchorus.video.decode import Video
 
 
-def recalled(find: Callable[[], list[Moment]], video: Path, chat: Chat, *settings: object) -> list[Moment]:
+def recalled(find: Callable[[], list[Moment]], video: Video, chat: Chat, *settings: object) -> list[Moment]:
     """`find()`, from the cache if this code has seen this video, chat and `settings` before."""
     said = hashlib.sha256(chat.messages.hash_rows().to_numpy().tobytes()).hexdigest()
-    key = cache.cache_key(_code(), cache.fingerprint(video), said, *map(encoders.source, encoders.WIDTHS), *settings)
+    sources = map(encoders.source, encoders.WIDTHS)
+    key = cache.cache_key(_code(), cache.fingerprint(video.path), said, *sources, *settings)
     if (stored := cache.load([key]).get(key)) is None:
         stored = msgspec.msgpack.encode(find(), enc_hook=lambda number: number.item())  # NumPy's
-        cache.store({key: stored})
+        if video.is_sound(0, video.duration):
+            cache.store({key: stored})
     return msgspec.msgpack.decode(stored, type=list[Moment])
 
 

@@ -9,7 +9,7 @@ _N_LISTED = 10  # places, for each kind of fault
 
 
 class Damage:
-    """The faults met in one file. They are cached, since a run that finds its features there decodes nothing."""
+    """The faults met in one file. They are cached, so that a later run which decodes less reports them too."""
 
     def __init__(self, name: str, identity: object) -> None:
         self.warnings: list[str] = []

@@ -77,8 +77,9 @@ def _entries(
             # A low frame rate or a gap shows one frame at several of the times.
             _, firsts, copies = np.unique(rows["time"], return_index=True, return_inverse=True)
             rows["vector"] = network.encode_frames(np.stack([frames[i].pixels for i in firsts]))[copies]
-            cache.store(new := {keys[time]: each.tobytes() for time, each in zip(some, rows, strict=True)})
-            entries |= new
+            entries |= {keys[time]: each.tobytes() for time, each in zip(some, rows, strict=True)}
+            sound = [time for time, frame in zip(some, frames, strict=True) if source.is_sound(frame.time, time)]
+            cache.store({keys[time]: entries[keys[time]] for time in sound})
     return entries
 
 

@@ -48,7 +48,9 @@ class Recorded:
             with opened(self.video) as video:
                 frames = video.decode(after, until + 0.001)
                 found = clearest_cut((time, video.pixels(frame, THUMBNAIL)) for time, frame in frames)
-            cache.store({key: (stored := np.array([] if found is None else [found]).tobytes())})
+            stored = np.array([] if found is None else [found]).tobytes()
+            if video.is_sound(after, until):
+                cache.store({key: stored})
         return float(np.frombuffer(stored)[0]) if stored else None
 
 
