@@ -9,6 +9,7 @@ from pathlib import Path
 
 from benchmarks.recordings import ffmpeg, write_chat, write_minute, write_repeated
 from benchmarks.timing import VIDCHORUS, measure, summary
+from vidchorus.progress import log
 
 _HOUR = 3600
 _FIRST_CHATS = (0, 20, 40)  # each run has other streams' chat, and so other moments
@@ -22,6 +23,7 @@ def runs(data: Path, video: Path, hours: int, *options: object) -> dict:
         with tempfile.TemporaryDirectory() as cache:
             for each, more in zip(costs.values(), ([], [], ["--top", 9]), strict=True):
                 each.append(measure([*VIDCHORUS, "moments", chat, video, *options, *more], VIDCHORUS_CACHE=cache))
+        log.info("%d hours: %.1f s, %.0f MB", hours, *costs["first"][-1][::2])
     return {name: summary(each) for name, each in costs.items()}
 
 

@@ -1,5 +1,6 @@
 """Long constructed recordings and chats. Needs ffmpeg."""
 
+import os
 import shutil
 from itertools import cycle
 from pathlib import Path
@@ -34,6 +35,7 @@ def write_minute(data: Path, path: Path) -> Path:
 
 def write_repeated(minute: Path, path: Path, seconds: float) -> Path:
     ffmpeg("-stream_loop", -1, "-i", minute, "-t", seconds, "-c", "copy", path)
+    os.sync()  # so that writing it out doesn't slow what is timed next
     return path
 
 

@@ -10,6 +10,11 @@ from vidchorus.progress import log
 from vidchorus.video import encoders
 
 
+def pytest_configure(config):
+    if config.option.numprocesses:  # each worker has one core. They inherit this, before NumPy or torch reads it
+        os.environ.setdefault("OMP_NUM_THREADS", "1")
+
+
 @pytest.fixture(scope="session", autouse=True)
 def private_cache(tmp_path_factory):
     with pytest.MonkeyPatch.context() as patch:

@@ -87,7 +87,8 @@ class Captioner:
         arrays = [*pad([np.asarray(frames) for frames in clips], config), *([] if videos is None else [videos])]
         if not np.isfinite(arrays[0]).all():
             raise InputError("the features hold NaN or infinity; extract them again")
-        return self.network.read(*(torch.tensor(array, device=device) for array in arrays))
+        padded, present, *whole = (torch.tensor(array, device=device) for array in arrays)
+        return self.network.read(padded, present, whole[0] if whole else None)
 
 
 def caption(

@@ -224,7 +224,8 @@ class Reader:
         """New codec settings come once, on a keyframe that may not be decoded, so each later one gets them too."""
         headers, self._header = self._known.headers, new_header(keyframe) or self._header
         if header := headers[bisect_right(headers, ((keyframe.pos or 0) + 1,)) - 1][1] if headers else self._header:
-            side_data = PacketSideData(packet_sidedata_type_from_literal("new_extradata"), len(header))
+            kind = packet_sidedata_type_from_literal("new_extradata")
+            side_data = PacketSideData(kind, len(header))  # type: ignore[call-arg]  # PyAV's stubs lack the constructor
             side_data.update(header)
             keyframe.set_sidedata(side_data, move=True)
 
