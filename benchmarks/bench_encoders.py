@@ -62,6 +62,16 @@ def onnx_runtime(model: torch.nn.Module, example: torch.Tensor) -> Run:
     return lambda pixels: session.run(None, {"x": images(pixels).numpy()})[0]
 
 
+def rounded_as_the_graph(inception: torch.nn.Module) -> torch.nn.Module:
+    """Batch normalisation folded in, and from the third convolution on, weights and inputs rounded to bfloat16."""
+    for number, layer in enumerate([module for module in inception.modules() if hasattr(module, "bn")]):
+        layer.conv, layer.bn = torch.nn.utils.fuse_conv_bn_eval(layer.conv, layer.bn), torch.nn.ReLU()
+        if number >= 2:
+            layer.conv.weight.data = layer.conv.weight.data.bfloat16().float()
+            layer.conv.register_forward_pre_hook(lambda _, inputs: inputs[0].bfloat16().float())
+    return inception
+
+
 def compare(data: Path, name: str, network: str) -> dict:
     def reference() -> torch.nn.Module:
         return networks.reference(network, encoders.weights_folder(name), encoders.read_weights(network))
@@ -100,6 +110,9 @@ def compare(data: Path, name: str, network: str) -> dict:
     }
     halves = torch.bfloat16, torch.float16
     emulated = {str(dtype): least_cosine(in_pytorch(dtype)(pixels[:N_EMULATED])) for dtype in halves}
+    if name == "inception":
+        rounded = networks.on_device(rounded_as_the_graph(reference()), torch.device("cpu"), torch.float32)
+        emulated["bfloat16 after the stem"] = least_cosine(rounded(pixels))
     return figures | {"least cosine in PyTorch on the CPU": emulated}
 
 

@@ -189,6 +189,7 @@ class _CopiedPicture:
                 f"{self.video.path}: has no whole keyframe to copy from at {start:.1f} s; leave out --fast"
             )
         first = latest = ahead[0][0]
+        tick = float(self.video.time_base)  # arithmetic on a Fraction for each packet would take a tenth of the time
         shift = round((position - first) / self.video.time_base) - self.video.origin
         yield first
         while ahead:
@@ -203,7 +204,7 @@ class _CopiedPicture:
                 raise InputError(f"{self.video.path}: its size or codec changes by {time:.1f} s; leave out --fast")
             if time >= first:
                 latest = max(latest, time)
-                if packet.duration and time + packet.duration * self.video.time_base > end + _STILL:  # into a gap
+                if packet.duration and time + packet.duration * tick > end + _STILL:  # into a gap
                     packet.duration = max(round((end - time) / self.video.time_base), self.frame_ticks)
                 self._mux(packet, shift)
                 yield latest

@@ -74,7 +74,7 @@ def write_previews(report: Report, video: Video, folder: Path) -> list[dict[str,
             for cutter in cutters:  # not every stretch can be copied, and browsers stop at damage that was
                 with suppress(InputError):
                     start, end = cutter.cut([span], path)
-                    if cutter.mode == "copy" and not video.is_sound(start, end):
+                    if cutter.mode == "copy" and not video.is_intact(start, end):
                         continue
                     previews.append({"url": path.name, "start": start, "end": end})
                     break

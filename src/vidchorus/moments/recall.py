@@ -20,7 +20,7 @@ def recalled(find: Callable[[], list[Moment]], video: Video, chat: Chat, *settin
     key = cache.cache_key(_code(), cache.fingerprint(video.path), said, *sources, *settings)
     if (stored := cache.load([key]).get(key)) is None:
         stored = msgspec.msgpack.encode(find(), enc_hook=lambda number: number.item())  # NumPy's
-        if video.is_sound(0, video.duration):
+        if video.is_intact(0, video.duration):
             cache.store({key: stored})
     return msgspec.msgpack.decode(stored, type=list[Moment])
 

@@ -102,7 +102,7 @@ class Video:
             raise InputError(f"{self.path}: the video runs from 0 to {self.duration:.1f} s; choose times within it")
         return float(first), float(last)
 
-    def is_sound(self, start: float, end: float) -> bool:
+    def is_intact(self, start: float, end: float) -> bool:
         """Whether no fault has been met in or just before the span.
 
         Only then may what was seen there be cached: a mended copy of the file can have the same fingerprint.

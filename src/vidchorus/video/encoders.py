@@ -117,10 +117,13 @@ def _damaged(name: str) -> InputError:
 
 def _network(network: str, device: str | None) -> tuple[tuple[int, ...], Callable[[np.ndarray], np.ndarray]]:
     """An input's shape, and the network as a function of a stack of them."""
+    import torch
+
     from vidchorus.devices import pick_device
 
+    numbered = torch.empty(0, device=pick_device(device)).device  # so that cuda and cuda:0 share one copy
     with _loading:
-        return _load(network, source(_name(network)), pick_device(device))
+        return _load(network, source(_name(network)), numbered)
 
 
 @cache

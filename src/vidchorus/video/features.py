@@ -78,8 +78,8 @@ def _entries(
             _, firsts, copies = np.unique(rows["time"], return_index=True, return_inverse=True)
             rows["vector"] = network.encode_frames(np.stack([frames[i].pixels for i in firsts]))[copies]
             entries |= {keys[time]: each.tobytes() for time, each in zip(some, rows, strict=True)}
-            sound = [time for time, frame in zip(some, frames, strict=True) if source.is_sound(frame.time, time)]
-            cache.store({keys[time]: entries[keys[time]] for time in sound})
+            intact = [time for time, frame in zip(some, frames, strict=True) if source.is_intact(frame.time, time)]
+            cache.store({keys[time]: entries[keys[time]] for time in intact})
     return entries
 
 

@@ -49,7 +49,7 @@ class Recorded:
                 frames = video.decode(after, until + 0.001)
                 found = clearest_cut((time, video.pixels(frame, THUMBNAIL)) for time, frame in frames)
             stored = np.array([] if found is None else [found]).tobytes()
-            if video.is_sound(after, until):
+            if video.is_intact(after, until):
                 cache.store({key: stored})
         return float(np.frombuffer(stored)[0]) if stored else None
 

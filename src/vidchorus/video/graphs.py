@@ -39,29 +39,38 @@ Weights = Mapping[str, np.ndarray]
 
 def on_cpu(network: str, weights: Weights, shape: tuple[int, ...]) -> Callable[[np.ndarray], np.ndarray]:
     """The "vision", "text" or "inception" network, as a function of a stack of inputs of `shape`."""
-    given = op.parameter((1, *shape), np.int64 if network == "text" else np.uint8)
-    layers = _Layers(weights)
-    output = {"vision": layers.vision, "text": layers.text, "inception": layers.inception}[network](given)
-    core = ov.Core()
+    core, layers = ov.Core(), _Layers(weights)
     # Where the default is bfloat16 the processor has it. On Arm it is float16, which nothing here was checked in.
-    native = core.get_property("CPU", "INFERENCE_PRECISION_HINT")
-    settings = {
-        "INFERENCE_PRECISION_HINT": native if native == ov.Type.bf16 else ov.Type.f32,
-        "PERFORMANCE_HINT": "THROUGHPUT",
-        "INFERENCE_NUM_THREADS": n_cores(),
-        "ENABLE_CPU_PINNING": False,  # two processes would pin themselves to the same cores
+    fastest = ov.Type.bf16 if core.get_property("CPU", "INFERENCE_PRECISION_HINT") == ov.Type.bf16 else ov.Type.f32
+    plan = {
+        "vision": [(layers.vision, fastest)],
+        "text": [(layers.text, fastest)],
+        "inception": [(layers.stem, ov.Type.f32), (layers.inception, fastest)],
     }
-    compiled = core.compile_model(ov.Model([output], [given]), "CPU", settings)
+    given, stages = op.parameter((1, *shape), np.int64 if network == "text" else np.uint8), []
+    for build, precision in plan[network]:
+        settings = {
+            "INFERENCE_PRECISION_HINT": precision,
+            "PERFORMANCE_HINT": "THROUGHPUT",
+            "INFERENCE_NUM_THREADS": n_cores(),
+            "ENABLE_CPU_PINNING": False,  # two processes would pin themselves to the same cores
+        }
+        output = build(given)
+        stages.append(core.compile_model(ov.Model([output], [given]), "CPU", settings))
+        given = op.parameter(output.get_output_shape(0), np.float32)
     own = threading.local()
 
     def start() -> None:
-        own.request = compiled.create_infer_request()
+        own.requests = [stage.create_infer_request() for stage in stages]
 
     def infer(each: np.ndarray) -> np.ndarray:
-        return own.request.infer([each[None]])[0].ravel()
+        values = each[None]
+        for request in own.requests:
+            values = request.infer([values], share_outputs=True)[0]
+        return values.flatten()  # a copy, since the next input overwrites them
 
     # Inputs run side by side, on a few cores each. All callers share the pool, so one fills what another leaves idle.
-    pool = ThreadPoolExecutor(compiled.get_property("OPTIMAL_NUMBER_OF_INFER_REQUESTS"), initializer=start)
+    pool = ThreadPoolExecutor(stages[-1].get_property("OPTIMAL_NUMBER_OF_INFER_REQUESTS"), initializer=start)
     return lambda inputs: np.stack([*pool.map(infer, inputs)])
 
 
@@ -122,9 +131,13 @@ class _Layers:
     def mlp(self, x: Node, name: str) -> Node:
         return self.linear(op.gelu(self.linear(x, f"{name}.fc1"), "tanh"), f"{name}.fc2")
 
-    def inception(self, pixels: Node) -> Node:
-        x = _image(pixels)
-        for stage in (("1a_3x3", "2a_3x3", "2b_3x3"), ("3b_1x1", "4a_3x3")):
+    def stem(self, pixels: Node) -> Node:
+        """Inception's first two layers: 4% of its work, and nearly all the error that bfloat16 would cause."""
+        return self.convolution(self.convolution(_image(pixels), "Conv2d_1a_3x3"), "Conv2d_2a_3x3")
+
+    def inception(self, x: Node) -> Node:
+        """All that follows the `stem`."""
+        for stage in (("2b_3x3",), ("3b_1x1", "4a_3x3")):
             for name in stage:
                 x = self.convolution(x, f"Conv2d_{name}")
             x = _halved(x)
