@@ -42,7 +42,7 @@ def on_cpu(network: str, weights: Weights, shape: tuple[int, ...]) -> Callable[[
     core, layers = ov.Core(), _Layers(weights)
     # Where the default is bfloat16 the processor has it. On Arm it is float16, which nothing here was checked in.
     fastest = ov.Type.bf16 if core.get_property("CPU", "INFERENCE_PRECISION_HINT") == ov.Type.bf16 else ov.Type.f32
-    plan = {
+    plan: dict[str, list[tuple[Callable[[Node], Node], ov.Type]]] = {
         "vision": [(layers.vision, fastest)],
         "text": [(layers.text, fastest)],
         "inception": [(layers.stem, ov.Type.f32), (layers.inception, fastest)],
