@@ -5,6 +5,7 @@ from a repeated minute. Nothing in vidchorus can tell: its cache knows a frame b
 """
 
 import tempfile
+import time
 from pathlib import Path
 
 from benchmarks.recordings import ffmpeg, write_chat, write_minute, write_repeated
@@ -33,7 +34,9 @@ def run(data: Path) -> dict:
         ten = runs(data, write_repeated(minute, video, 10 * _HOUR), 10)
         three = runs(data, write_repeated(minute, video, 3 * _HOUR), 3)
         with_page = runs(data, video, 3, "-o", Path(scratch, "out"))
-        decoding = ffmpeg("-i", video, "-an", "-f", "null", "-")
+        began = time.perf_counter()
+        ffmpeg("-i", video, "-an", "-f", "null", "-")
+        decoding = time.perf_counter() - began
     first = three["first"]["seconds"]
     return {
         "ffmpeg's decoding of 3 hours, seconds": decoding,

@@ -16,6 +16,7 @@ import numpy as np
 import polars as pl
 from playwright.sync_api import sync_playwright
 
+from benchmarks.recordings import ffmpeg
 from vidchorus.chat import Chat
 from vidchorus.errors import InputError
 from vidchorus.export.review import write_review
@@ -48,10 +49,6 @@ def seconds(job: Callable[[], object], repeats: int = 3) -> Estimate:
         job()
         taken.append(time.perf_counter() - start)
     return bootstrap(taken, np.median)
-
-
-def ffmpeg(*arguments: object) -> None:
-    subprocess.run(["ffmpeg", "-v", "error", "-y", *map(str, arguments)], check=True)
 
 
 def spread_chat(data: Path, n_messages: int, duration: float) -> Chat:

@@ -2,22 +2,21 @@
 
 import os
 import shutil
+import subprocess
 from itertools import cycle
 from pathlib import Path
 
 import polars as pl
 
-from benchmarks.timing import measure
 from vidchorus.errors import InputError
 
 _N_CLIPS, _CLIP_SECONDS = 12, 5
 
 
-def ffmpeg(*arguments: object) -> float:
-    """Run it, and return the seconds that it took."""
+def ffmpeg(*arguments: object) -> None:
     if not shutil.which("ffmpeg"):
         raise InputError("ffmpeg is not on the PATH; install it")
-    return measure(["ffmpeg", "-v", "error", "-nostdin", "-y", *arguments])[0]
+    subprocess.run(["ffmpeg", "-v", "error", "-nostdin", "-y", *map(str, arguments)], check=True)
 
 
 def write_minute(data: Path, path: Path) -> Path:

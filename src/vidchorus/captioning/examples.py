@@ -10,8 +10,8 @@ import numpy as np
 
 from vidchorus.captioning.config import Config
 from vidchorus.captioning.datasets import Clip
-from vidchorus.captioning.frames import at_positions, encode, frame_times, is_fault_of, spread
-from vidchorus.errors import InputError
+from vidchorus.captioning.frames import at_positions, encode, frame_times, spread
+from vidchorus.errors import InputError, is_fault_of
 from vidchorus.files import StrPath, require_file
 from vidchorus.progress import log, track
 from vidchorus.training.shelf import shelve

@@ -5,8 +5,6 @@ from collections.abc import Sequence
 import numpy as np
 
 from vidchorus.captioning.config import Config
-from vidchorus.errors import InputError
-from vidchorus.files import StrPath
 from vidchorus.video.decode import Video
 from vidchorus.video.features import frame_features, grid
 
@@ -28,11 +26,6 @@ def frame_times(config: Config, start: float, end: float, n_frames: int) -> np.n
 def encode(video: Video, times: np.ndarray, config: Config, device: str | None) -> np.ndarray:
     """(times, frame_size)"""
     return np.hstack([frame_features(video, times, name, device=device).vectors for name in config.encoders])
-
-
-def is_fault_of(path: StrPath, error: InputError) -> bool:
-    """Whether other videos could still work, which they can't if the model, an encoder or the device is at fault."""
-    return str(error).startswith(f"{path}:")
 
 
 def at_positions(frames: np.ndarray, n_frames: int) -> np.ndarray:

@@ -12,7 +12,7 @@ import typer
 from vidchorus import subtitles
 from vidchorus.cli.common import Device, Json, Model, app, evaluate, plain, print_json, print_table, time_option, train
 from vidchorus.cli.dialog import Ray
-from vidchorus.errors import InputError
+from vidchorus.errors import InputError, is_fault_of
 from vidchorus.files import replacing
 from vidchorus.progress import log, track
 from vidchorus.times import format_time
@@ -68,7 +68,6 @@ def caption(
             raise InputError(f"{output}: subtitles belong to one video, and {len(files)} were given; name one")
     failures = [_report(f"{path}: has no video files; name a folder that does") for path in named if not named[path]]
 
-    from vidchorus.captioning.frames import is_fault_of
     from vidchorus.captioning.inference import caption_every, check_beam, check_every
     from vidchorus.cluster import map_items
     from vidchorus.video.feeding import n_decoders
@@ -82,7 +81,7 @@ def caption(
         for file, said in track(done, f"Captioning {len(files)} videos", len(files)) if len(files) > 1 else done:
             if not isinstance(said, Exception):
                 results += [(file, each) for each in said]
-            elif isinstance(said, InputError) and is_fault_of(file, said):
+            elif is_fault_of(file, said):
                 failures.append(_report(str(said)))
             else:
                 raise said

@@ -10,7 +10,7 @@ from pathlib import Path
 import numpy as np
 
 from vidchorus import cluster, processes
-from vidchorus.errors import InputError
+from vidchorus.errors import is_fault_of
 from vidchorus.progress import log, track
 from vidchorus.video import cache, encoders, features
 from vidchorus.video.decode import Video
@@ -89,7 +89,7 @@ def _encoded(
             if not isinstance(result, Exception):
                 _store_new(result[0])
                 yield str(sent[piece]), *result, None
-            elif isinstance(result, InputError) and str(result).startswith(f"{piece.video}:"):
+            elif is_fault_of(piece.video, result):
                 yield str(sent[piece]), {}, [], str(result)
             else:  # the encoder or the device is at fault, so no other video would fare better
                 raise result
